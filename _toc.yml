@@ -1,0 +1,33 @@
+format: jb-book
+root: book/00-intro
+parts:
+  - caption: I. Intent detection as dynamics
+    numbered: 1
+    chapters:
+      - file: book/01-datasets
+      - file: book/02-training
+      - file: book/03-dimensionality
+      - file: book/04-clustering
+      - file: book/05-trajectories
+      - file: book/06-readout-alignment
+      - file: book/07-fixed-points
+  - caption: II. How networks do arithmetic
+    numbered: 1
+    chapters:
+      - file: book/08-arithmetic-language
+      - file: book/09-diagnostic-classifiers
+      - file: book/10-treernn
+  - caption: III. Beyond the papers
+    numbered: 1
+    chapters:
+      - file: book/11-basins
+      - file: book/12-interventions
+      - file: book/13-imbalance
+      - file: book/14-out-of-scope
+      - file: book/15-transformer
+      - file: book/16-your-own-data
+  - caption: Appendix
+    chapters:
+      - file: book/17-scorecard
+      - file: book/api
+      - file: book/references

@@ -1,0 +1,28 @@
+"""The package behind *Inside Recurrent Networks*. The book's API reference lists what is public."""
+
+from helpers.analysis.fixed_points import FixedPoints, find_fixed_points
+from helpers.data import load_dataset
+from helpers.data.dataset import Dataset
+from helpers.errors import BookError, DataUnavailableError, InputError, TrainingError
+from helpers.networks.from_keras import Trace, trace_keras
+from helpers.networks.model import Model, load_model
+from helpers.networks.training import train
+from helpers.report import Report, analyze
+
+__all__ = [
+    "BookError",
+    "DataUnavailableError",
+    "Dataset",
+    "FixedPoints",
+    "InputError",
+    "Model",
+    "Report",
+    "Trace",
+    "TrainingError",
+    "analyze",
+    "find_fixed_points",
+    "load_dataset",
+    "load_model",
+    "trace_keras",
+    "train",
+]

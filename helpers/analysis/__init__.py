@@ -1,0 +1,1 @@
+"""Geometry, fixed points, basins and probes: arrays in, named results out. Nothing here draws."""

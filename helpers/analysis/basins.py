@@ -1,0 +1,84 @@
+"""Where states go when the input stops."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from helpers.analysis.arrays import Array, States, unit
+from helpers.analysis.fixed_points import FixedPoints
+from helpers.analysis.search import distinct
+from helpers.analysis.systems import as_system
+
+UNSETTLED = -1
+ARRIVED = 1e-3
+
+
+def coast(system: Any, states: States, steps: int) -> Array:
+    """The orbit of each state under zero input, (steps + 1, n, width)."""
+    mapping, start = as_system(system, states)
+    orbit = [start]
+    for _ in range(steps):
+        orbit.append(mapping.step(orbit[-1]))
+    return np.array(orbit)
+
+
+def destinations(system: Any, found: FixedPoints, states: States, max_steps: int = 3000) -> Array:
+    """For each state, the row of `found` that is the attractor it reaches, or `UNSETTLED`."""
+    mapping, state = as_system(system, states)
+    attractors = np.flatnonzero(found.stable)
+    reached, rows = np.full(len(state), UNSETTLED), np.arange(len(state))
+    for step in range(max_steps + 1 if len(attractors) else 0):
+        if step % 10 == 0:
+            gaps = cdist(state, found.points[attractors])
+            there = gaps.min(1) < ARRIVED
+            reached[rows[there]] = attractors[gaps.argmin(1)[there]]
+            state, rows = state[~there], rows[~there]
+            if not len(rows):
+                break
+        state = mapping.step(state)
+    return reached
+
+
+def still_moving(system: Any, states: States, steps: int = 3000) -> Array:
+    """Whether each state still takes a visible step after coasting this long: it circles, and does not just creep."""
+    mapping, state = as_system(system, states)
+    for _ in range(steps):
+        state = mapping.step(state)
+    return np.linalg.norm(mapping.step(state) - state, axis=1) > 0.01
+
+
+def departures(found: FixedPoints, nudge: float = 1e-3) -> Array:
+    """Two states beside each index-1 saddle, one each way along its unstable direction: (saddles, 2, width)."""
+    saddles = found.index == 1
+    values, vectors = np.linalg.eig(found.jacobians[saddles])
+    unstable = unit(vectors[np.arange(len(values)), :, np.abs(values).argmax(1)].real)
+    return found.points[saddles][:, None] + nudge * np.stack([unstable, -unstable], 1)
+
+
+def connections(system: Any, found: FixedPoints) -> pd.DataFrame:
+    """The two attractors that each index-1 saddle leads to, as rows of `found`."""
+    starts = departures(found)
+    ends = destinations(system, found, starts).reshape(-1, 2) if len(starts) else np.empty((0, 2), int)
+    saddles = pd.Index(np.flatnonzero(found.index == 1), name="saddle")
+    return pd.DataFrame(np.sort(ends), index=saddles, columns=["one way", "the other way"])
+
+
+def resting_places(system: Any, states: States, max_steps: int = 2000) -> tuple[Array, float]:
+    """The distinct points at which these states come to rest, and the share of them that never do.
+
+    This needs no Jacobian, so it suits networks too wide for a full search. It cannot see saddles, or
+    attractors that none of `states` reaches.
+    """
+    mapping, state = as_system(system, states)
+    total, rested = len(state), [state[:0]]
+    for _ in range(max_steps):
+        after = mapping.step(state)
+        still = np.linalg.norm(after - state, axis=1) < 1e-6
+        rested.append(after[still])
+        state = after[~still]
+        if not len(state):
+            break
+    ends = np.vstack(rested)
+    return ends[distinct(ends, 0.05)], len(state) / total

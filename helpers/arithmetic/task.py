@@ -1,0 +1,105 @@
+"""The study's training, held-out and test sentences, and a recurrent network trained to evaluate them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from helpers.arithmetic.language import WORDS, evaluate, generate, tokenize
+from helpers.errors import whole_number
+from helpers.networks.cells import Array
+from helpers.networks.network import Network
+from helpers.networks.trainer import Examples, Progress, Recipe, fit
+
+TRAINING = ("L1", "L2", "L4", "L5", "L7")
+HELD_OUT = {"L3": 500, "L6": 800, "L8": 800}
+LANGUAGES = (*(f"L{n}" for n in range(1, 10)), "L9L", "L9R")
+OUTPUT_SCALE = 10.0
+TOKEN_IDS = {word: number for number, word in enumerate(WORDS, start=1)}  # 0 is Keras's padding
+
+# Negative seeds, so that no training seed can draw the same sentences.
+_HELD_OUT_SEED, _TEST_SEED, _PROBE_SEED = -1, -2, -3
+
+
+def training_set(seed: int, each: int = 3000) -> list[str]:
+    """`each` sentences of L1, L2, L4, L5 and L7, drawn anew for each seed."""
+    return [text for language in TRAINING for text in generate(language, each, seed)]
+
+
+def held_out_set() -> list[str]:
+    """The sentences of L3, L6 and L8 on which networks are chosen."""
+    return [
+        text for language, count in HELD_OUT.items() for text in generate(language, count, _HELD_OUT_SEED)
+    ]
+
+
+@lru_cache(maxsize=1)
+def probe_set() -> tuple[str, ...]:
+    """5,000 fresh sentences of the training lengths, on which probes are fitted."""
+    return tuple(training_set(_PROBE_SEED, 1000))
+
+
+@lru_cache(maxsize=32)
+def evaluation_set(language: str, count: int = 2000) -> tuple[str, ...]:
+    """The sentences of one language on which results are reported."""
+    return tuple(generate(language, count, _TEST_SEED))
+
+
+@lru_cache(maxsize=1 << 16)
+def _ids(text: str) -> Array:
+    return np.array([TOKEN_IDS[token] for token in tokenize(text)], np.int32)
+
+
+def encode(texts: Sequence[str]) -> list[Array]:
+    """One array of token ids a sentence."""
+    return [_ids(text) for text in texts]
+
+
+def values(texts: Sequence[str]) -> Array:
+    """The true value of each sentence."""
+    return np.array([evaluate(text) for text in texts])
+
+
+def answers(network: Network, texts: Sequence[str]) -> Array:
+    """The network's answer to each sentence."""
+    return network.read(network.final_states(encode(texts)))[:, 0]
+
+
+def squared_error(network: Network, texts: Sequence[str]) -> float:
+    """The network's mean squared error."""
+    return float(np.mean((answers(network, texts) - values(texts)) ** 2))
+
+
+def train_network(
+    cell: str = "gru",
+    embed_dim: int = 2,
+    hidden_dim: int = 15,
+    seed: int = 0,
+    max_epochs: int = 100,
+    progress: Progress | None = None,
+) -> Network:
+    """Train a network whose one output is a sentence's value.
+
+    The study's settings (Adam at 0.001, batches of 24) sit on a plateau for dozens of epochs and need
+    hundreds more. A larger, decaying rate and a scaled output reach its error in 100.
+    """
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    sizes = whole_number("embed_dim", embed_dim), whole_number("hidden_dim", hidden_dim)
+    network = Network.untrained(cell, len(WORDS) + 1, *sizes, 1, rng)
+    if max_epochs != 0:
+        recipe = Recipe(
+            max_epochs,
+            None,
+            0.01,
+            64,
+            decay_to=0.01,
+            clip=100.0,
+            output_scale=OUTPUT_SCALE,
+        )
+        train, held_out = (
+            Examples(encode(texts), values(texts)) for texts in (training_set(seed), held_out_set())
+        )
+        network, _ = fit(network, train, held_out, recipe, rng, progress)
+    return Network(
+        network.embedding, network.cell, OUTPUT_SCALE * network.readout, OUTPUT_SCALE * network.readout_bias
+    )

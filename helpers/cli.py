@@ -1,0 +1,220 @@
+"""The `rnnbook` command."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+import yaml
+from typer import Argument, Option
+
+import helpers
+from helpers.errors import BookError, DataUnavailableError, InputError
+from helpers.storage import write_atomically
+
+if TYPE_CHECKING:
+    from helpers.publish.running import Outcome
+
+app = typer.Typer(
+    help="Build Inside Recurrent Networks, or point its tools at your own data.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _need_book_extra() -> None:
+    from importlib.util import find_spec
+
+    if not all(find_spec(name) for name in ("jupyter_book", "papermill", "ipykernel")):
+        raise BookError('This command needs the extra "book". In the checkout, run: pip install ".[book]"')
+
+
+def _announce(outcome: "Outcome") -> None:
+    verdict = "ran" if outcome.error is None else "did not run"
+    print(f"{outcome.path.stem}: {verdict} ({outcome.seconds:.0f} s)", flush=True)
+
+
+@app.command()
+def build(
+    stored: Annotated[bool, Option("--stored", help="Render the stored outputs, and run nothing.")] = False,
+    out: Annotated[Path, Option(help="The site's folder.")] = Path("_build/html"),
+    address: Annotated[
+        str | None, Option(envvar="RNNBOOK_ADDRESS", help="The book's public git URL, for the Colab buttons.")
+    ] = None,
+) -> None:
+    """Run the chapters and render the site."""
+    _need_book_extra()
+    from helpers.publish import chapters, colab, running, site
+
+    address = colab.find_address(address)
+    notebooks = {path: chapters.read(path) for path in chapters.every()}
+    kept: dict[str, list[str]] = {}
+    failures = []
+    for outcome in [] if stored else running.run_chapters(list(notebooks)):
+        _announce(outcome)
+        if isinstance(outcome.error, DataUnavailableError):
+            kept.setdefault(str(outcome.error), []).append(outcome.path.stem)
+        elif outcome.error:
+            failures.append(str(outcome.error))
+        else:
+            notebooks[outcome.path] = outcome.notebook
+    if failures:
+        raise BookError("\n\n".join(failures))
+    site.render(notebooks, out, address)
+    for reason, names in kept.items():
+        print(f"\nKept the stored outputs of {', '.join(sorted(names))}.\n{reason}")
+    print(f"\nOpen {out / 'index.html'}")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def run(
+    words: Annotated[list[str] | None, Argument(metavar="[CHAPTER]... [-p NAME VALUE]...")] = None,
+    update: Annotated[bool, Option("--update", help="Refresh the chapters' stored outputs.")] = False,
+    out: Annotated[Path, Option(help="Where the executed notebooks go otherwise.")] = Path("_build/executed"),
+) -> None:
+    """Run chapters (all, if none is named), setting parameters with -p NAME VALUE."""
+    _need_book_extra()
+    from helpers.publish import chapters, running
+
+    rest, paths, values = list(words or []), [], {}
+    while rest:
+        if (word := rest.pop(0)) not in ("-p", "--parameter"):
+            paths.append(chapters.find(word))
+        elif len(rest) < 2:
+            raise InputError("-p takes a name and a value, as in: -p hidden_dim 8")
+        else:
+            name, text = rest.pop(0), rest.pop(0)
+            values[name] = _scalar(text)
+    if update and values:
+        raise InputError("Stored outputs come from the default parameters. Use --update or -p, not both.")
+    errors = []
+    for outcome in running.run_chapters(paths or chapters.every(), values):
+        _announce(outcome)
+        if outcome.error:
+            errors.append(str(outcome.error))
+        else:
+            write_atomically(
+                outcome.path if update else out / outcome.path.name, chapters.as_text(outcome.notebook)
+            )
+    if errors:
+        raise BookError("\n\n".join(dict.fromkeys(errors)))
+    print("Updated the stored outputs." if update else f"The executed notebooks are in {out}")
+
+
+def _scalar(text: str) -> Any:
+    try:
+        value = None if text == "None" else yaml.safe_load(text)
+    except yaml.YAMLError:
+        return text
+    return value if isinstance(value, int | float | None) else text
+
+
+def _numbers(option: str, text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"{option} takes whole numbers with commas between, such as 8,16, not {text!r}."
+        ) from None
+
+
+@app.command()
+def sweep(
+    dataset: Annotated[str, Option(help="A data set's name, or a path.")] = "snips",
+    out: Annotated[Path, Option(help="The table. Runs that it already holds are not repeated.")] = Path(
+        "sweep.csv"
+    ),
+    cells: str = "vanilla,gru,lstm",
+    embed_dims: str = "16",
+    hidden_dims: str = "4,10,16,20,32",
+    seeds: Annotated[int, Option(min=1, help="Train with the seeds from 0 to this number less one.")] = 3,
+    max_epochs: int = 100,
+    patience: int = 2,
+    jobs: Annotated[int | None, Option(help="Runs at once. The default is one a core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Train a grid of networks, and store one row a run."""
+    from helpers.studies.sweep import sweep as run_sweep
+
+    grid = (
+        cells.split(","),
+        _numbers("--embed-dims", embed_dims),
+        _numbers("--hidden-dims", hidden_dims),
+        range(seeds),
+    )
+    table = run_sweep(helpers.load_dataset(dataset), out, *grid, max_epochs, patience, jobs, scheduler)
+    failed = table.error.dropna()
+    print(f"{len(table) - len(failed)} of {len(table)} runs are in {out}")
+    if len(failed):
+        raise BookError(
+            f"{len(failed)} failed, the first with {failed.iloc[0]}\nRun the same command to retry them."
+        )
+
+
+@app.command()
+def analyze(
+    data: Annotated[str, Argument(help="A file or folder of utterances and intents, or a data set's name.")],
+    out: Annotated[Path, Option(help="The folder for report.html, summary.json and model.npz.")] = Path(
+        "report"
+    ),
+    text_column: Annotated[
+        str | None, Option(help="The utterances' column: its name, or its number from 1.")
+    ] = None,
+    label_column: Annotated[str | None, Option(help="The intents' column, likewise.")] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
+    ] = None,
+    layout: Annotated[str | None, Option(help="'rows', or 'columns' if each intent has a column.")] = None,
+    delimiter: Annotated[str | None, Option(help="The separator, such as ';' or 'tab'.")] = None,
+    encoding: Annotated[str | None, Option(help="The text encoding, such as cp1251.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    key: Annotated[
+        str | None, Option(help="The JSON key that holds the records, such as data.train.")
+    ] = None,
+    cell: str = "gru",
+    embed_dim: Annotated[int | None, Option(help="The default adapts to the data.")] = None,
+    hidden_dim: Annotated[int | None, Option(help="The default adapts to the data.")] = None,
+    seed: int = 0,
+) -> None:
+    """Train a network on your data, and write a report on it."""
+    options = {
+        "text_column": text_column, "label_column": label_column, "header": header, "layout": layout,
+        "delimiter": delimiter, "encoding": encoding, "sheet": sheet, "key": key,
+    }  # fmt: skip
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    dataset = helpers.load_dataset(
+        data, **{name: value for name, value in options.items() if value is not None}
+    )
+    report = helpers.analyze(dataset, cell=cell, embed_dim=embed_dim, hidden_dim=hidden_dim, seed=seed)
+    report.save(out)
+    print(*report.summary["cautions"], report, f"Open {out / 'report.html'}", sep="\n")
+
+
+@app.command()
+def remake(
+    names: Annotated[list[str] | None, Argument(help="The default is those that are stale.")] = None,
+) -> None:
+    """Compute the results that ship with the book again."""
+    from helpers.studies import shipped
+
+    for name in names or filter(shipped.is_stale, shipped.STUDIES):
+        shipped.remake(name)
+        print(f"Made {shipped.path_of(name).name}", flush=True)
+
+
+def main() -> None:
+    """Run the command, turning expected failures into a message and an exit status."""
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except (BookError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except SystemExit as leaving:
+        if leaving.code == 130:  # after Ctrl-C, threads still inside TensorFlow would abort a normal exit
+            os._exit(130)
+        raise

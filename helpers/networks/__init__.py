@@ -1,0 +1,1 @@
+"""Recurrent cells, the compiled trainer, and trained models."""

@@ -1,0 +1,123 @@
+"""Copies of the chapters that run in Colab: by installing from the book's address, or by carrying the package."""
+
+import base64
+import copy
+import io
+import json
+import os
+import re
+import subprocess
+import zipfile
+from pathlib import Path
+
+import nbformat
+
+from helpers.errors import InputError
+from helpers.publish import chapters
+from helpers.publish.chapters import PACKAGE, SOURCE, Notebook
+from helpers.studies import shipped
+
+BRANCH = "colab"  # the workflow publishes the copies here
+
+_UNPACK = """\
+# @title The book's package, carried in this notebook: run this first
+import base64
+import importlib.util
+import io
+import sys
+import tempfile
+import zipfile
+
+PACKAGE = "{archive}"
+
+if importlib.util.find_spec("helpers") is None:
+    sys.path.insert(0, tempfile.mkdtemp(prefix="rnnbook-"))
+    zipfile.ZipFile(io.BytesIO(base64.b64decode(PACKAGE))).extractall(sys.path[0])
+    importlib.invalidate_caches()"""
+
+
+def github_repository(address: str | None) -> str | None:
+    """ "owner/name", if `address` is on GitHub. Any credentials in it are left behind."""
+    pattern = r"(?:\w+://)?(?:[^@/]+@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?"
+    found = re.fullmatch(pattern, address or "")
+    return found[1] if found else None
+
+
+def find_address(setting: str | None = None) -> str | None:
+    """The book's git address: `setting`, else GitHub Actions' repository, else a remote on GitHub, else None."""
+    if setting and not github_repository(setting):
+        if not re.fullmatch(r"(https?|file)://[^\s@\"'<>]+", setting):
+            raise InputError(
+                "The address must be an https:// or file:// git URL, with no user name or password."
+            )
+        return setting
+    if not setting and os.environ.get("GITHUB_REPOSITORY"):
+        setting = (
+            f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{os.environ['GITHUB_REPOSITORY']}"
+        )
+    # Only the book's own checkout counts: an installed copy may lie inside someone else's repository.
+    if not setting and (SOURCE / ".git").exists():
+        try:
+            command = ["git", "-C", str(SOURCE), "config", "remote.origin.url"]
+            setting = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        except OSError:
+            return None
+    repository = github_repository(setting)
+    return repository and f"https://github.com/{repository}"
+
+
+def _archive(reads: list[str]) -> str:
+    """The package as a zip file in base64, with only those shipped results that one chapter reads."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path in sorted(PACKAGE.rglob("*")):
+            parts = path.relative_to(PACKAGE.parent).parts
+            unread = (
+                path.parent == shipped.FOLDER
+                and path.name not in reads
+                and not path.name.endswith(".made.json")
+            )
+            if path.is_file() and not unread and not {"_source", "__pycache__", "publish"} & set(parts):
+                archive.writestr(zipfile.ZipInfo("/".join(parts)), path.read_bytes(), zipfile.ZIP_DEFLATED)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def runnable_copy(notebook: Notebook, address: str | None) -> Notebook:
+    """`notebook` without outputs, and able to get the package by itself."""
+    result = copy.deepcopy(notebook)
+    for cell in result.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+        else:  # the other chapters will not lie beside this one
+            cell.source = re.sub(r"\[([^\]]+)\]\([\w-]+\.(?:ipynb|md)(?:#[\w-]+)?\)", r"*\1*", cell.source)
+    (setup,) = chapters.tagged(result, "setup")
+    if address:
+        # Pin the commit where it is known to be public, so that the package always matches the notebook.
+        commit = (
+            os.environ.get("GITHUB_SHA")
+            if github_repository(address) == os.environ.get("GITHUB_REPOSITORY", "")
+            else None
+        )
+        requirement = json.dumps(f"rnnbook @ git+{address}" + (f"@{commit}" if commit else ""))
+        setup.source = setup.source.replace('REQUIREMENT = ""', f"REQUIREMENT = {requirement}")
+    else:
+        source = _UNPACK.format(archive=_archive(notebook.metadata.get("rnnbook", {}).get("reads", [])))
+        folded = {"cellView": "form", "jupyter": {"source_hidden": True}}
+        result.cells.insert(
+            result.cells.index(setup), nbformat.v4.new_code_cell(source, id="package", metadata=folded)
+        )
+    return result
+
+
+def banner(path: Path, address: str | None) -> str:
+    """The HTML at the top of a chapter's page that says how to run it."""
+    download = f'href="../notebooks/{path.name}" download="{path.name}"'
+    if repository := github_repository(address):
+        colab = f"https://colab.research.google.com/github/{repository}/blob/{BRANCH}/{path.name}"
+        body = f'<a class="run-button" href="{colab}">Open in Colab</a> or <a {download}>download the notebook</a>.'
+    else:
+        body = (
+            f'<a class="run-button" {download}>Download for Colab</a> In Colab, choose File → Upload notebook, '
+            "then Runtime → Run all."
+        )
+    return f'<p class="run-chapter">{body}</p>'

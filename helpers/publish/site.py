@@ -1,0 +1,46 @@
+"""Rendering notebooks that have already run into a site that also works from disk."""
+
+import copy
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nbformat
+
+from helpers.errors import BookError
+from helpers.publish import chapters, colab
+from helpers.publish.chapters import SOURCE, Notebook
+
+
+def _for_the_page(path: Path, notebook: Notebook, address: str | None) -> Notebook:
+    page = copy.deepcopy(notebook)
+    (setup,) = chapters.tagged(page, "setup")
+    setup.metadata["mystnb"] = {"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide the set-up"}
+    # The front page leads with its explorer, so there the banner comes last.
+    place = len(page.cells) if path == chapters.every()[0] else page.cells.index(setup)
+    page.cells.insert(place, nbformat.v4.new_markdown_cell(colab.banner(path, address)))
+    return page
+
+
+def render(notebooks: Mapping[Path, Notebook], out: Path, address: str | None) -> None:
+    """Write the site into `out`. Any warning fails the build, and then `out` is left as it was."""
+    with TemporaryDirectory() as name:
+        stage = Path(name)
+        shutil.copytree(SOURCE / "book", stage / "book", ignore=shutil.ignore_patterns("*.ipynb", ".*"))
+        for file in ("_config.yml", "_toc.yml"):
+            shutil.copyfile(SOURCE / file, stage / file)
+        for path, notebook in notebooks.items():
+            nbformat.write(_for_the_page(path, notebook, address), stage / "book" / path.name)
+        jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
+        command = [*jupyter_book, "build", name, "--warningiserror", "--keep-going", "--quiet"]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise BookError(f"The site did not build.\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+        html = stage / "_build" / "html"
+        (html / "notebooks").mkdir()
+        for path, notebook in notebooks.items():
+            nbformat.write(colab.runnable_copy(notebook, address), html / "notebooks" / path.name)
+        shutil.copytree(html, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns("_sources"))

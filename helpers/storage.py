@@ -1,0 +1,95 @@
+"""Where files live, and how they are written: atomically, with a format version, and with no pickles."""
+
+import hashlib
+import io
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from helpers.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 1 << 30
+
+
+def cache_dir() -> Path:
+    """The folder for downloads and trained models: `RNNBOOK_CACHE`, else the platform's."""
+    return Path(os.environ.get("RNNBOOK_CACHE") or platformdirs.user_cache_dir("rnnbook")).expanduser()
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of bytes, or of anything that JSON can hold."""
+    raw = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
+    return hashlib.sha256(raw).hexdigest()
+
+
+def write_atomically(path: PathLike, content: bytes | str) -> None:
+    """Replace `path` in one step, so that a reader or a crash never meets half a file."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_unpacked_size(archive: zipfile.ZipFile, name: str) -> None:
+    """Refuse an archive that would fill the memory, before unpacking any of it."""
+    size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{name} unpacks to {size >> 20:,} MB, past the limit of {MAX_UNPACKED_BYTES >> 20:,} MB. "
+            "Use a smaller file."
+        )
+
+
+def pack_arrays(kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+    """The bytes of an .npz file that holds `arrays` and a JSON header."""
+    text = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **header})
+    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **members)
+    return buffer.getvalue()
+
+
+def read_arrays(path: PathLike | io.BytesIO, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays of a file that `pack_arrays` wrote."""
+    damaged = f"{path} is cut off, damaged, or not a saved {kind}. Copy it again, or train and save anew."
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked_size(archive, str(path))
+            arrays = {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                for name in archive.namelist()
+            }
+        header = json.loads(arrays.pop("header").tobytes())
+        newer, found = header["format_version"] > FORMAT_VERSION, header["kind"]
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError, RuntimeError, MemoryError
+    ) as error:  # fmt: skip
+        raise InputError(damaged) from error
+    if newer:
+        raise InputError(
+            f"{path} has format version {header['format_version']}, and this rnnbook reads up to "
+            f"{FORMAT_VERSION}. Upgrade rnnbook to open it."
+        )
+    if found != kind:
+        raise InputError(damaged)
+    return header, arrays

@@ -1,0 +1,97 @@
+"""Experiments on the intent paper's open questions: rare intents, many intents, and queries with none."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from helpers.analysis import basins, geometry
+from helpers.analysis.arrays import Array, last
+from helpers.analysis.diagnosis import intent_table
+from helpers.data.dataset import PARTS, Dataset
+from helpers.networks.training import train
+from helpers.studies.grid import Row, over, tabulate
+
+
+def intents_table(data: Dataset, seeds: int, **settings: Any) -> pd.DataFrame:
+    """Each intent's support, F1, separation and alignment, for each seed, on a stratified split."""
+    parts = data.split("stratified")
+
+    def measure(seed: int, class_weights: bool) -> Iterator[Row]:
+        model = train(
+            data, seed=seed, split="stratified", class_weights=class_weights, progress=False, **settings
+        )
+        for intent, row in intent_table(model, parts.test).iterrows():
+            run = {"seed": seed, "class_weights": class_weights, "test_accuracy": model.test_accuracy}
+            yield run | {"intent": intent, "training_rows": parts.train.counts[str(intent)], **row}
+
+    return tabulate(measure, range(seeds), (False, True))
+
+
+def thin(data: Dataset, intent: str, rows: int, seed: int = 0) -> Dataset:
+    """`data` with only `rows` training rows of `intent`, and validation rows in proportion.
+
+    The test rows stay as they were. The result's "official" split is this one.
+    """
+    parts, rng = list(data.split()), np.random.default_rng(seed)
+    for k, keep in enumerate((rows, max(1, rows // 4))):
+        dropped = rng.permutation(np.flatnonzero(np.array(parts[k].labels) == intent))[keep:]
+        parts[k] = parts[k].subset(np.delete(np.arange(len(parts[k])), dropped))
+    texts, labels, names = zip(
+        *((*row, name) for name, p in zip(PARTS, parts) for row in zip(p.texts, p.labels))
+    )
+    return Dataset(texts, labels, name=data.name, parts=names)
+
+
+def thinning_table(data: Dataset, intent: str, steps: Sequence[int], seeds: int) -> pd.DataFrame:
+    """What becomes of one intent as its training rows are taken away, with and without class weights."""
+    intent = intent if intent in data.intents else data.intents[0]
+
+    def measure(rows: int, seed: int, class_weights: bool) -> Iterator[Row]:
+        thinned = thin(data, intent, rows, seed)
+        model = train(thinned, seed=seed, split="official", class_weights=class_weights, progress=False)
+        parts = thinned.split("official")
+        table = intent_table(model, parts.test)
+        run = {"intent": intent, "training_rows": parts.train.counts[intent], "seed": seed}
+        yield run | {
+            "class_weights": class_weights,
+            **table.loc[intent],
+            "others_f1": table.f1.drop(intent).mean(),
+        }
+
+    return tabulate(measure, steps, range(seeds), (False, True))
+
+
+def intent_count_table(
+    data: Dataset, counts: Sequence[int], hidden_dims: Sequence[int], seeds: int, **settings: Any
+) -> pd.DataFrame:
+    """Dimensionality and attractors against the number of intents. Each seed draws its own intents."""
+
+    def measure(hidden_dim: int, count: int, seed: int) -> Iterator[Row]:
+        chosen = np.random.default_rng(seed).permutation(data.intents)[:count]
+        some = data.subset(np.isin(data.labels, chosen))
+        model = train(some, hidden_dim=hidden_dim, seed=seed, split="stratified", progress=False, **settings)
+        paths = model.states(some.split("stratified").test.texts)
+        ends = last(paths)
+        places, unsettled = basins.resting_places(model, np.random.default_rng(0).permutation(ends)[:450])
+        yield {
+            "hidden_dim": hidden_dim,
+            "intents": len(some.intents),
+            "seed": seed,
+            "test_accuracy": model.test_accuracy,
+            "dimensionality": geometry.dimensionality(paths),
+            "final_dimensionality": geometry.dimensionality(ends),
+            "attractors": len(places),
+            "unsettled": unsettled,
+        }
+
+    return tabulate(measure, hidden_dims, counts, range(seeds))
+
+
+def scope_models(data: Dataset, seeds: int, **settings: Any) -> dict[str, Array]:
+    """The files of models trained on the official split, which never see an out-of-scope query."""
+    models = over(
+        lambda seed: train(data, seed=seed, split="official", progress=False, **settings), range(seeds)
+    )
+    return {str(seed): np.frombuffer(model.to_bytes(), np.uint8) for seed, model in enumerate(models)}

@@ -1,0 +1,33 @@
+"""The two studies' published values, from the one file that holds them."""
+
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from helpers.studies.shipped import FOLDER, note_read
+
+PATH = FOLDER / "published.yaml"
+
+
+def _read() -> dict[str, Any]:
+    note_read(PATH)
+    return yaml.safe_load(PATH.read_bytes())
+
+
+def value(name: str) -> Any:
+    """One published figure."""
+    return _read()["values"][name]["value"]
+
+
+def table(name: str) -> pd.DataFrame:
+    """One published table."""
+    entry = _read()["tables"][name]
+    return pd.DataFrame.from_dict(entry["rows"], "index", columns=entry["columns"]).apply(pd.to_numeric)
+
+
+def source(name: str) -> str:
+    """Who published a figure or table, and where."""
+    everything = _read()
+    paper, place = (everything["values"] | everything["tables"])[name]["source"]
+    return f"{everything['sources'][paper]}, {place}"

@@ -1,0 +1,1 @@
+"""Figures, widgets, in-page explorers and the report. These draw results, and compute none."""

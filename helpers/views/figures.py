@@ -1,0 +1,151 @@
+"""Pieces of figures that several chapters share. Each draws on the axes that it is given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import patheffects
+from matplotlib.ticker import MaxNLocator
+
+from helpers.analysis.arrays import Array
+from helpers.views.style import GREEN, GREY, INK, colours
+
+_HALO = [patheffects.withStroke(linewidth=3, foreground="white")]
+_THICK_HALO = [patheffects.withStroke(linewidth=4.5, foreground="white")]
+
+
+def cloud(
+    ax: Any, points: Array, labels: Sequence[str] | Array, intents: Sequence[str], alpha: float = 0.5
+) -> None:
+    """Scatter up to 5,000 projected states, (n, 2) or (n, 3), in the colours of their intents."""
+    some, colour = np.random.default_rng(0).permutation(len(points))[:5000], colours(intents)
+    flat = {"depthshade": False} if points.shape[1] == 3 else {}
+    ax.scatter(
+        *points[some].T, c=[colour[y] for y in np.asarray(labels)[some]], s=6, alpha=alpha, lw=0, **flat
+    )
+    ax.set(xlabel="PC 1", ylabel="PC 2")
+    if points.shape[1] == 3:
+        ax.set_zlabel("PC 3")
+        ax.set_box_aspect((1, 1, 0.6), zoom=1.12)
+        ax.view_init(42, -72)
+        for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+            axis.set(major_locator=MaxNLocator(4), ticklabels=[], pane_color="white")
+            axis.labelpad = -10
+
+
+def path(ax: Any, points: Array, colour: str, words: Sequence[str] = ()) -> None:
+    """Draw a trajectory whose first point is the initial state, with each word beside the state it led to."""
+    ax.plot(
+        *points.T, "o-", color=colour, markersize=4, markeredgecolor="white", markeredgewidth=0.5, zorder=3
+    )
+    ax.plot(*points[:1].T, "s", color=INK, markersize=6, zorder=4)
+    if words:
+        ax.figure.draw_without_rendering()
+    for word, point in zip(words, points[1:]):
+        label(ax, point, word)
+
+
+def label(ax: Any, point: Array, text: str, colour: str = INK) -> None:
+    """Write `text` at the first place near `point` where it covers no other label."""
+    if len(point) == 3:
+        from mpl_toolkits.mplot3d.proj3d import proj_transform
+
+        point = np.array(proj_transform(*point, ax.get_proj())[:2])
+    taken = [other.get_window_extent().padded(1) for other in ax.texts]
+    line = {"arrowstyle": "-", "color": GREY, "lw": 0.6, "shrinkA": 0, "shrinkB": 2}
+    note = ax.annotate(
+        text, point, (0, 0), textcoords="offset points", color=colour, size=10, va="center", zorder=6
+    )
+    note.set(path_effects=_HALO, in_layout=False)
+    for distance in (7, 18, 30):
+        for dx, dy in ((1, 0.6), (-1, 0.6), (1, -0.8), (-1, -0.8), (0, 1.3), (0, -1.3)):
+            note.set(position=(distance * dx, distance * dy), ha={1: "left", -1: "right", 0: "center"}[dx])
+            box = note.get_window_extent()
+            if not box.count_overlaps(taken) and ax.bbox.x0 < box.x0 and box.x1 < ax.bbox.x1:
+                if distance > 7:
+                    ax.annotate(
+                        "", point, note.get_position(), textcoords="offset points", arrowprops=line
+                    ).set_in_layout(False)
+                return
+
+
+def readouts(ax: Any, directions: Array, intents: Sequence[str], length: float) -> None:
+    """Draw readout vectors from the origin, scaled together so that the longest has `length`."""
+    tips = directions * length / np.linalg.norm(directions, axis=1).max()
+    for tip, colour in zip(tips, colours(intents).values()):
+        if len(tip) == 2:
+            arrow = {
+                "arrowstyle": "-|>",
+                "color": colour,
+                "lw": 2.2,
+                "shrinkA": 0,
+                "path_effects": _THICK_HALO,
+            }
+            ax.annotate("", tip, (0, 0), arrowprops=arrow, zorder=5)
+        else:
+            ax.quiver(0, 0, 0, *tip, color=colour, linewidth=2.2, arrow_length_ratio=0.12, zorder=5)
+
+
+def fixed_points(ax: Any, points: Array, index: Array) -> None:
+    """Mark projected fixed points by their index."""
+    kinds = [
+        ("attractor", index == 0, "o", INK),
+        ("index 1", index == 1, "X", INK),
+        ("index 2 or more", index > 1, "D", "white"),
+    ]
+    for name, rows, marker, fill in kinds:
+        edge = INK if fill == "white" else "white"
+        size = 7 if marker == "D" else 11
+        ax.plot(
+            *points[rows].T, marker, color=fill, markeredgecolor=edge, markersize=size, label=name, zorder=7
+        )
+
+
+def heatmap(ax: Any, frame: pd.DataFrame, form: str = "{:z.2f}", size: float = 10, **options: Any) -> None:
+    """A table as coloured cells, each with its value written in."""
+    image = ax.imshow(frame.to_numpy(float), aspect="auto", **{"cmap": "Blues"} | options)
+    for (row, column), value in np.ndenumerate(frame.to_numpy(float)):
+        dark = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.6, 0.1]) < 0.55
+        text = "" if np.isnan(value) else form.format(value)
+        ax.text(column, row, text, ha="center", va="center", size=size, color="white" if dark else INK)
+    slanted = (
+        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        if max(len(str(c)) for c in frame) > 4
+        else {}
+    )
+    ax.set_xticks(range(frame.shape[1]), map(str, frame.columns), **slanted)
+    ax.set_yticks(range(len(frame)), map(str, frame.index))
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+
+
+def strips(
+    ax: Any, groups: Mapping[str, Any], published: Mapping[str, float] | None = None, colour: str = GREEN
+) -> None:
+    """One row of dots a group, a dot a seed, with the published value as a bar across it."""
+    for row, (name, values) in enumerate(groups.items()):
+        heights = row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+        ax.plot(values, heights, "o", color=colour, alpha=0.75, markersize=4.5, label="ours, one dot a seed")
+        if published is not None and name in published:
+            ax.plot(
+                published[name], row, "|", color=INK, markersize=20, markeredgewidth=2.2, label="published"
+            )
+    ax.set_yticks(range(len(groups)), groups)
+    ax.set_ylim(len(groups) - 0.5, -0.5)
+    ax.grid(axis="x")
+
+
+def band(ax: Any, frame: pd.DataFrame, x: str, y: str, **line: Any) -> None:
+    """The median of column `y` at each `x`, in a band that covers its whole range."""
+    groups = frame.groupby(x)[y]
+    (drawn,) = ax.plot(groups.median(), **{"marker": "o"} | line)
+    ax.fill_between(groups.min().index, groups.min(), groups.max(), color=drawn.get_color(), alpha=0.15, lw=0)
+
+
+def variance(ax: Any, shares: Array, **line: Any) -> None:
+    """Cumulative explained variance, against the 95% line."""
+    ax.plot(np.arange(1, len(shares) + 1), np.cumsum(shares), **{"marker": "o", "markersize": 4} | line)
+    ax.axhline(0.95, color=GREY, linestyle=":", linewidth=1.2)
+    ax.set(xlabel="principal components", ylabel="share of variance", ylim=(0, 1.04))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))

@@ -1,0 +1,70 @@
+"""What a chapter puts on its page, in forms that the site, JupyterLab and Colab all show."""
+
+import base64
+import textwrap
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from helpers.views import style
+
+
+def start() -> None:
+    """Apply the book's figure style to this notebook."""
+    matplotlib.style.use(style.STYLE_FILE)
+
+
+def say(markdown: str) -> None:
+    """Show a paragraph whose numbers come from variables."""
+    display({"text/markdown": textwrap.dedent(markdown).strip()}, raw=True)
+
+
+def show(figure: Figure, alt: str) -> None:
+    """Show a figure, with a description for readers who cannot see it."""
+    data = {"image/png": base64.b64encode(style.png(figure)).decode(), "text/plain": alt}
+    display(data, metadata={"image/png": {"alt": alt, "width": 700}}, raw=True)
+
+
+def table(frame: pd.DataFrame, digits: int = 3, index: bool = True) -> None:
+    """Show a table. Whatever is in its cells stays text."""
+    with pd.option_context("display.max_colwidth", None):
+        html = frame.to_html(
+            index=index,
+            border=0,
+            na_rep="–",
+            float_format=lambda x: f"{x:z,.{digits}f}",
+            classes=["tex2jax_ignore", "mathjax_ignore"],
+        )
+    display({"text/html": html}, raw=True)
+
+
+def spread(values: Iterable[float], digits: int = 2) -> str:
+    """The median and the range, as in "0.80 (0.78–0.83)"."""
+    known = pd.Series(list(values), dtype=float).dropna()
+    if known.empty:
+        return "–"
+    middle, low, high = (f"{x:z.{digits}f}" for x in (known.median(), known.min(), known.max()))
+    if digits == 0 and known.median() % 1 == 0.5:
+        middle = f"{known.median():.1f}"
+    return middle if low == high else f"{middle} ({low}{' to ' if known.min() < 0 else '–'}{high})"
+
+
+def claims(at_defaults: bool) -> Callable[[Any, str], None]:
+    """Make `claim(holds, statement)`, which checks a statement of the prose against the results.
+
+    At a chapter's default settings a false claim is an error. With other settings it is only a note.
+    """
+
+    def claim(holds: Any, statement: str) -> None:
+        if np.all(holds):
+            return
+        if at_defaults:
+            raise AssertionError(f"The text claims that {statement}, but the results disagree.")
+        say(f"> The text says that {statement}. With your settings, that does not hold.")
+
+    return claim

@@ -1,0 +1,110 @@
+// Drawing on a canvas, in the page's text colour.
+
+class Plot {
+  constructor(description) {
+    this.canvas = el("canvas", { role: "img", ariaLabel: description });
+    this.pen = this.canvas.getContext("2d");
+  }
+
+  clear() {
+    const ratio = Math.min(2, window.devicePixelRatio || 1);
+    [this.width, this.height] = [this.canvas.clientWidth || 320, this.canvas.clientHeight || 360];
+    [this.canvas.width, this.canvas.height] = [this.width * ratio, this.height * ratio];
+    this.pen.scale(ratio, ratio);
+    this.pen.font = "13px system-ui, sans-serif";
+    this.pen.lineJoin = "round";
+    this.ink = getComputedStyle(this.canvas).color || "rgb(0, 0, 0)";
+    this.paper = Number(this.ink.match(/[\d.]+/)[0]) > 128 ? "#16181d" : "#ffffff";
+    this.labels = [];
+  }
+
+  /** Map data to the canvas at one scale for both axes, so that `points` fit. */
+  fit(points, margin = 26) {
+    const ends = [0, 1].map((k) => [Math.min(...points.map((p) => p[k])), Math.max(...points.map((p) => p[k]))]);
+    const room = [this.width - 2 * margin, this.height - 2 * margin];
+    const scale = Math.min(...ends.map(([low, high], k) => room[k] / (high - low || 1e-9)));
+    const [x, y] = ends.map(([low, high]) => (low + high) / 2);
+    this.place = (p) => [this.width / 2 + scale * (p[0] - x), this.height / 2 - scale * (p[1] - y)];
+    this.unplace = ([u, v]) => [x + (u - this.width / 2) / scale, y - (v - this.height / 2) / scale];
+  }
+
+  /** Map data to a box of the canvas, with a labelled horizontal line at each of `levels`. */
+  chart([x0, x1], [y0, y1], [top, bottom], levels, format = String) {
+    this.place = ([x, y]) => [44 + ((this.width - 58) * (x - x0)) / (x1 - x0), bottom - ((bottom - top) * (y - y0)) / (y1 - y0)];
+    for (const level of levels) {
+      this.line([[x0, level], [x1, level]], this.ink, { width: 1, alpha: 0.2 });
+      this.text(format(level), [38, this.place([x0, level])[1] + 4], "right");
+    }
+  }
+
+  line(points, colour, { width = 2, alpha = 1, dash = [] } = {}) {
+    const pen = Object.assign(this.pen, { strokeStyle: colour, lineWidth: width, globalAlpha: alpha });
+    pen.setLineDash(dash);
+    pen.beginPath();
+    for (const point of points) pen.lineTo(...this.place(point));
+    pen.stroke();
+    pen.setLineDash([]);
+    pen.globalAlpha = 1;
+  }
+
+  arrow(from, to, colour, width = 2.5) {
+    this.line([from, to], this.paper, { width: width + 2 });
+    this.line([from, to], colour, { width });
+    const [[x0, y0], [x, y]] = [this.place(from), this.place(to)];
+    const angle = Math.atan2(y - y0, x - x0);
+    this.pen.fillStyle = colour;
+    this.pen.beginPath();
+    for (const turn of [-0.4, 0.4]) this.pen.lineTo(x - 11 * Math.cos(angle + turn), y - 11 * Math.sin(angle + turn));
+    this.pen.lineTo(x, y);
+    if (Math.hypot(x - x0, y - y0) > 6) this.pen.fill();
+  }
+
+  dots(points, colourOf, alpha) {
+    this.pen.globalAlpha = alpha;
+    points.forEach((point, k) => {
+      const [x, y] = this.place(point);
+      this.pen.fillStyle = colourOf(k);
+      this.pen.fillRect(x - 1.5, y - 1.5, 3, 3);
+    });
+    this.pen.globalAlpha = 1;
+  }
+
+  mark(point, colour, radius = 4, edge = this.paper) {
+    const pen = Object.assign(this.pen, { fillStyle: colour, strokeStyle: edge, lineWidth: 1.5 });
+    pen.beginPath();
+    pen.arc(...this.place(point), radius, 0, 2 * Math.PI);
+    pen.fill();
+    pen.stroke();
+  }
+
+  /** Text at a position in pixels. */
+  text(text, [x, y], textAlign = "left") {
+    const pen = Object.assign(this.pen, { textAlign, fillStyle: this.ink, strokeStyle: this.paper, lineWidth: 3 });
+    pen.strokeText(text, x, y);
+    pen.fillText(text, x, y);
+  }
+
+  /** Text beside a point, if there is a place for it that covers no earlier label. */
+  label(text, point) {
+    const [[x, y], width] = [this.place(point), this.pen.measureText(text).width];
+    for (const [left, base] of [[x + 7, y - 6], [x - 7 - width, y - 6], [x + 7, y + 15], [x - 7 - width, y + 15]]) {
+      const covers = this.labels.some(([l, b, w]) => left < l + w + 3 && l < left + width + 3 && Math.abs(base - b) < 13);
+      if (covers || left < 0 || left + width > this.width) continue;
+      this.labels.push([left, base, width]);
+      return this.text(text, [left, base]);
+    }
+  }
+
+  /** Call `move(dx, dy)` on the arrow keys, and `press` on Enter or the space bar. */
+  onKeys(move, press) {
+    this.canvas.tabIndex = 0;
+    this.canvas.role = "application";
+    this.canvas.onkeydown = (event) => {
+      const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+      const act = step ? () => move(...step) : ["Enter", " "].includes(event.key) && press;
+      if (!act) return;
+      event.preventDefault();
+      act();
+    };
+  }
+}

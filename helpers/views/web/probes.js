@@ -1,0 +1,38 @@
+// Type an expression, and see what each probe reads against what each strategy holds.
+
+function probesExplorer(data) {
+  const box = textBox("Your expression", data.examples, 500);
+  const picker = select("Network", data.networks.map((network) => network.name));
+  const plot = new Plot("Each strategy's running result, and its probe's reading, token by token");
+  plot.canvas.style.height = "420px";
+
+  function draw() {
+    plot.clear();
+    const { tokens, tree } = parse(box.text(), data);
+    const { weights, probes } = data.networks[picker.index()];
+    const network = loadNetwork(weights);
+    const states = network.run(tokens.map((token) => data.words.indexOf(token) + 1)).slice(1);
+    const series = Object.entries(probes).map(([strategy, probe]) => ({
+      strategy,
+      target: runningResults(tokens, strategy),
+      read: states.map((state) => dot(state, probe) + probe.at(-1)),
+    }));
+    const all = series.flatMap(({ target, read }) => [...target, ...read]);
+    const [low, high] = [5 * Math.floor(Math.min(-1, ...all) / 5), 5 * Math.ceil(Math.max(1, ...all) / 5)];
+    const misses = series.map(({ strategy, target, read }, k) => {
+      const [top, colour] = [210 * k + 26, data.colours[3 * k]];
+      plot.chart([-0.5, tokens.length - 0.5], [low, high], [top, top + 152], [low, 0, high]);
+      plot.text(`The ${strategy} result (grey steps) and its probe (dots)`, [4, top - 12]);
+      plot.line(target.flatMap((y, t) => [[t - 0.5, y], [t + 0.5, y]]), plot.ink, { width: 3, alpha: 0.4 });
+      plot.line(read.map((y, t) => [t, y]), colour, { width: 1.5 });
+      read.forEach((y, t) => plot.mark([t, y], colour, 3.5));
+      if ((plot.width - 58) / tokens.length >= 10) tokens.forEach((token, t) => plot.text(token, [plot.place([t, 0])[0], top + 168], "center"));
+      const miss = read.reduce((sum, y, t) => sum + Math.abs(y - target[t]), 0) / tokens.length;
+      return `${miss.toFixed(1)} for the ${strategy} probe`;
+    });
+    const answer = network.read(states.at(-1))[0];
+    const status = `The value is ${tree.value}, and the network answers ${answer.toFixed(1)}. Mean miss: ${misses.join(", ")}.`;
+    return { status, tokens, states: states.map((state) => [...state]), series, answer };
+  }
+  return { nodes: [box.node, row(picker.node), plot.canvas], draw };
+}

@@ -1,0 +1,63 @@
+// Type a sentence, and follow its path through the states.
+
+/** The twin of `helpers.data.tokenizer.tokenize`. */
+function tokenize(text, patterns) {
+  const all = (name) => new RegExp(patterns[name], "gu");
+  const plain = text.replace(all("apostrophe"), "").replace(all("gap"), " ").normalize("NFKC");
+  return plain.toLowerCase().replace(all("dropped"), "").match(all("token")) ?? [];
+}
+
+function sentenceExplorer(data, redraw) {
+  const UNKNOWN = 1;
+  const known = new Map(data.vocabulary.map((word, id) => [word, id]));
+  const box = textBox("Your sentence", data.examples, 600);
+  const picker = networkPicker(data);
+  const space = new Space("The path of the sentence through the cloud of states", redraw);
+  const read = slider("Words read", 0, 0);
+  const [chips, odds] = [el("div", { className: "row tight" }), el("div")];
+  let before = null;
+
+  function draw() {
+    const network = picker.chosen();
+    const running = loadNetwork(network.weights);
+    chips.replaceChildren();
+    const tokens = tokenize(box.text(), data.patterns);
+    if (box.text() !== before) Object.assign(read.input, { max: tokens.length, value: tokens.length });
+    before = box.text();
+    const ids = tokens.map((word) => known.get(word) ?? UNKNOWN);
+    const [states, t] = [running.run(ids), read.index()];
+    const path = states.map((state) => project(network, state));
+    const probabilities = softmax(running.read(states[t]));
+    const likeliest = [...probabilities.keys()].sort((a, b) => probabilities[b] - probabilities[a]).slice(0, 7);
+    const listed = data.intents.length > 7 ? likeliest : [...probabilities.keys()];
+
+    const radius = space.begin(network.cloud, data.colours, 0.45, path);
+    space.readouts(network, data.colours, 0.6 * radius, listed);
+    space.line(path.slice(0, t + 1), space.ink);
+    path.slice(0, t + 1).forEach((point, k) => {
+      if (ids[k - 1] === UNKNOWN) space.mark(point, space.paper, 3.5, space.ink);
+      else space.mark(point, space.ink, k === t ? 6 : 4);
+    });
+    const caption = (k) => (k ? tokens[k - 1].slice(0, 20) + (ids[k - 1] === UNKNOWN ? "?" : "") : "start");
+    for (const k of new Set([t, ...Array(t).keys()])) space.label(caption(k), path[k]);
+
+    read.display(t);
+    chips.append(...tokens.map((word, k) =>
+      el("span", { className: `token${ids[k] === UNKNOWN ? " unknown" : ""}${k >= t ? " later" : ""}` },
+        word + (ids[k] === UNKNOWN ? "?" : ""))));
+    odds.replaceChildren(...bars(listed.map((k) => [data.intents[k], data.colours[k], probabilities[k], percent(probabilities[k])])));
+    if (!tokens.length) throw new BadInput("There are no words to read yet. Type a request, or choose an example.");
+    const lost = ids.every((id) => id === UNKNOWN) ? " It knows none of these words, so that is a guess." : "";
+    const verdict = `After ${t} of ${tokens.length} words it says ${data.intents[likeliest[0]]}.`;
+    return { status: `${introduce(network)} ${verdict}${lost}`, tokens, ids, states: states.slice(1).map((s) => [...s]), probabilities };
+  }
+
+  const nodes = [
+    box.node,
+    row(...picker.nodes, space.view.node),
+    el("div", { className: "beside" }, el("div", {}, space.canvas), odds),
+    row(read.node, chips),
+    hint("Dots are states from test sentences, and arrows are readout vectors. A word marked ? is not in the vocabulary."),
+  ];
+  return { nodes, draw };
+}

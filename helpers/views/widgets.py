@@ -1,0 +1,103 @@
+"""Controls that need a running kernel. They work with ipywidgets 7.7, which Colab has, and 8."""
+
+import base64
+import html
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ipywidgets
+from matplotlib.figure import Figure
+
+from helpers.data import load_dataset
+from helpers.data.dataset import Dataset
+from helpers.errors import BookError
+from helpers.networks.cells import CELL_NAMES
+from helpers.views import style
+
+_SLIDERS = {
+    "hidden_dim": ("Hidden size", 1, 32),
+    "embed_dim": ("Embedding size", 1, 32),
+    "seed": ("Seed", 0, 9),
+}
+
+
+def _control(name: str, value: Any) -> Any:
+    look = {"value": value, "style": {"description_width": "8em"}}
+    if name == "cell":
+        return ipywidgets.Dropdown(
+            options=[(b, a) for a, b in CELL_NAMES.items()], description="Cell", **look
+        )
+    label, low, high = _SLIDERS[name]
+    return ipywidgets.IntSlider(
+        min=low, max=max(high, value), description=label, continuous_update=False, **look
+    )
+
+
+def _picture(figure: Figure) -> str:
+    data = base64.b64encode(style.png(figure)).decode()
+    return f'<img alt="The figure for these settings" style="width:100%;max-width:700px" src="data:image/png;base64,{data}">'
+
+
+def live(first: Any, train: Callable[..., Any], draw: Callable[[Any], Figure], **settings: Any) -> Any:
+    """Controls that train a new network at each change, and draw it.
+
+    Args:
+        first: The network that `settings` give, which is drawn at once.
+        train: Called with the settings and with `progress`, a function that takes each epoch's scores.
+        draw: From what `train` returns to a figure.
+        **settings: The starting values of any of `cell`, `embed_dim`, `hidden_dim` and `seed`.
+    """
+    controls = {name: _control(name, value) for name, value in settings.items()}
+    status, picture = (
+        ipywidgets.HTML("Change a setting to train a new network."),
+        ipywidgets.HTML(_picture(draw(first))),
+    )
+
+    def progress(scores: dict[str, float]) -> None:
+        status.value = (
+            f"<progress></progress> Training: epoch {scores['epoch']:.0f}, loss {scores['loss']:.3f}"
+        )
+
+    def retrain(_: Any) -> None:
+        chosen = {name: control.value for name, control in controls.items()}
+        status.value = "<progress></progress> Preparing to train"
+        try:
+            picture.value = _picture(draw(train(**chosen, progress=progress)))
+            status.value = "Trained with " + ", ".join(f"{name} = {value}" for name, value in chosen.items())
+        except Exception as error:  # a callback's traceback would go to a log that readers never see
+            status.value = html.escape(
+                f"That failed, so the earlier figure stays. {type(error).__name__}: {error}"
+            )
+
+    for control in controls.values():
+        control.observe(retrain, "value")
+    return ipywidgets.VBox([*controls.values(), status, picture])
+
+
+def upload(use: Callable[[Dataset], str], **options: Any) -> Any:
+    """A button that takes a file of utterances, passes its data to `use`, and shows the HTML that it returns.
+
+    `options` go to `load_dataset`.
+    """
+    button, result = ipywidgets.FileUpload(description="Upload a file", multiple=False), ipywidgets.HTML()
+
+    def receive(change: Any) -> None:
+        if not (files := change["new"]):
+            return
+        # Version 7 gives a dict by file name, and version 8 a tuple.
+        name, file = list(files.items())[-1] if isinstance(files, dict) else (files[-1]["name"], files[-1])
+        result.value = f"<progress></progress> Analysing {html.escape(name)}"
+        try:
+            with TemporaryDirectory() as folder:
+                path = Path(folder, Path(name).name)
+                path.write_bytes(bytes(file["content"]))
+                result.value = use(load_dataset(path, **options))
+        except (BookError, OSError) as error:
+            result.value = (
+                f'<pre class="tex2jax_ignore" style="white-space:pre-wrap">{html.escape(str(error))}</pre>'
+            )
+
+    button.observe(receive, "value")
+    return ipywidgets.VBox([button, result])
