@@ -20,7 +20,7 @@ class FixedPoints:
 
     Attributes:
         points: The states, (n, width).
-        speed: q = |F(h) - h|^2 / 2 at each.
+        speed: `q = |F(h) - h|^2 / 2` at each.
         index: The number of unstable directions: eigenvalues of modulus above 1.
         eigenvalues: Those of the recurrent Jacobian, (n, width), largest modulus first.
         jacobians: dF/dh, (n, width, width).

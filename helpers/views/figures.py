@@ -40,14 +40,14 @@ def path(ax: Any, points: Array, colour: str, words: Sequence[str] = ()) -> None
         *points.T, "o-", color=colour, markersize=4, markeredgecolor="white", markeredgewidth=0.5, zorder=3
     )
     ax.plot(*points[:1].T, "s", color=INK, markersize=6, zorder=4)
-    if words:
-        ax.figure.draw_without_rendering()
     for word, point in zip(words, points[1:]):
         label(ax, point, word)
 
 
 def label(ax: Any, point: Array, text: str, colour: str = INK) -> None:
     """Write `text` at the first place near `point` where it covers no other label."""
+    if not ax.texts:
+        ax.figure.draw_without_rendering()  # settles the layout, which the search for room depends on
     if len(point) == 3:
         from mpl_toolkits.mplot3d.proj3d import proj_transform
 
@@ -68,6 +68,7 @@ def label(ax: Any, point: Array, text: str, colour: str = INK) -> None:
                         "", point, note.get_position(), textcoords="offset points", arrowprops=line
                     ).set_in_layout(False)
                 return
+    note.set(position=(0, 9), ha="center")
 
 
 def readouts(ax: Any, directions: Array, intents: Sequence[str], length: float) -> None:

@@ -253,10 +253,7 @@ def _read(value: Any, options: Options, found: Found, path: str) -> bool:
     groups = [(key, phrases) for key, phrases in lists.items() if phrases is not None]
     # Deeper down, lists of strings are usually settings, unless their key says otherwise.
     plausible = not path or re.search("intent|data|example|utterance|phrase|train|test|val", path.lower())
-    if (
-        not plausible
-        or len(groups) < len(lists)
-        or not any(" " in text for _, texts in groups for text in texts)
-    ):
+    phrased = len(groups) > 1 or any(" " in text for _, texts in groups for text in texts)
+    if not (plausible and phrased) or len(groups) < len(lists):
         return False
     return _add_groups(groups, found)

@@ -1,0 +1,273 @@
+"""Speed and memory, each beside its baseline in one run: `make benchmark`, or `make benchmark ARGS="epoch grid"`.
+
+These need SNIPS and CLINC150, and a machine that is otherwise idle. Whatever counts compiling or memory
+runs in a fresh process.
+"""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import helpers
+from helpers.data.tokenizer import Tokenizer, pad
+from helpers.networks import backend
+from helpers.networks.network import Network
+from helpers.studies.sweep import sweep
+
+CELLS, SIZES, SEEDS = ("vanilla", "gru", "lstm"), (10, 16), range(5)
+QUIET = {"cache": False, "progress": False}
+
+
+def timed(function, *arguments, **options):
+    began = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - began
+
+
+def fresh(function, *arguments):
+    """Call one of this file's functions in a new process."""
+    done = subprocess.run(
+        [sys.executable, __file__, "--call", function.__name__, json.dumps(arguments)],
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def peak_mb(who=resource.RUSAGE_SELF):
+    return resource.getrusage(who).ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def keras_trainer(data):
+    """Keras's `fit`, tuned: each batch padded to its own longest sentence, and 64 batches a call."""
+    tf, keras = backend.tensorflow(), backend.keras()
+    train, validation, _ = data.split()
+    tokenizer = Tokenizer.fit(train.texts)
+
+    def batches(part, shuffle):
+        ids, targets = pad(tokenizer.encode(part.texts)), np.searchsorted(data.intents, part.labels)
+        order = np.argsort((ids > 0).sum(1))  # the validation pass goes by length, as ours does
+        rows = tf.data.Dataset.from_tensor_slices((ids[order], targets[order]))
+        rows = rows.shuffle(len(ids)) if shuffle else rows
+        return (
+            rows.batch(32)
+            .map(lambda x, y: (x[:, : tf.reduce_max(tf.math.count_nonzero(x, 1))], y))
+            .prefetch(8)
+        )
+
+    learn, check = batches(train, True), batches(validation, False).cache()
+
+    def fit(cell, size, seed, epochs, on_epoch=lambda *_: None):
+        model = Network.untrained(
+            cell, 1000, size, size, len(data.intents), np.random.default_rng(seed)
+        ).to_keras()
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        model.compile(keras.optimizers.Adam(5e-4), loss, steps_per_execution=64)
+        callback = keras.callbacks.LambdaCallback(on_epoch_end=on_epoch)
+        model.fit(learn, validation_data=check, epochs=epochs, verbose=0, shuffle=False, callbacks=[callback])
+
+    return fit
+
+
+def epoch():
+    data = helpers.load_dataset("snips")
+    fit = keras_trainer(data)
+    for cell in CELLS:
+        ours, theirs = [], []
+        helpers.train(data, cell, max_epochs=1, **QUIET)
+        helpers.train(
+            data,
+            cell,
+            max_epochs=12,
+            patience=None,
+            cache=False,
+            progress=lambda _, t=ours: t.append(time.perf_counter()),
+        )
+        fit(cell, 16, 0, 6, lambda *_, t=theirs: t.append(time.perf_counter()))
+        yield f"warm epoch, {cell}(16,16), s", np.median(np.diff(ours)), np.median(np.diff(theirs))
+
+
+def our_grid():
+    data = helpers.load_dataset("snips")
+    backend.keras()
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        tables = [sweep(data, Path(folder, "a.csv"), CELLS, [n], [n], SEEDS, progress=False) for n in SIZES]
+        return time.perf_counter() - began, pd.concat(tables)[
+            ["cell", "hidden_dim", "seed", "epochs"]
+        ].to_numpy().tolist()
+
+
+def keras_grid(runs):
+    fit = keras_trainer(helpers.load_dataset("snips"))
+    return sum(timed(fit, *run) for run in runs)
+
+
+def grid():
+    seconds, runs = fresh(our_grid)  # Keras then trains each network for the same number of epochs
+    yield "3 cells x 2 sizes x 5 seeds, with compiling, s", seconds, fresh(keras_grid, runs)
+
+
+def first_epochs():
+    data = helpers.load_dataset("snips")
+    backend.tensorflow()
+    helpers.train(data, max_epochs=0, **QUIET)
+    return [
+        timed(helpers.train, data, hidden_dim=size, max_epochs=1, **QUIET) for size in (16, 2, 7, 17, 25, 32)
+    ]
+
+
+def resize():
+    first, *later = fresh(first_epochs)
+    yield "one epoch at a new hidden size (slowest of 5), against the first size, s", max(later), first
+
+
+def copies(times):
+    data = helpers.load_dataset("snips")
+    backend.tensorflow()
+    data, before = (
+        helpers.Dataset([f"{t} {k}" for k in range(times) for t in data.texts], data.labels * times),
+        peak_mb(),
+    )
+    return timed(helpers.train, data, max_epochs=15, patience=None, **QUIET), peak_mb() - before
+
+
+def scale():
+    for what, once, tenfold in zip(("s", "added MB"), fresh(copies, 1), fresh(copies, 10)):
+        yield f"15 epochs of SNIPS, against ten times the data, {what}", once, tenfold
+
+
+def search_memory(size, count):
+    data = helpers.load_dataset("snips")
+    model = helpers.train(data, hidden_dim=size, progress=False)
+    starts = np.resize(np.concatenate(model.states(data.texts[::3])), (count, size))
+    import tracemalloc
+
+    tracemalloc.start()
+    helpers.find_fixed_points(model, starts)
+    return tracemalloc.get_traced_memory()[1] / (1 << 20)
+
+
+def fixed_points():
+    tf, data = backend.tensorflow(), helpers.load_dataset("snips")
+    model = helpers.train(data, progress=False)
+    starts = np.concatenate(model.states(data.split().test.texts))[:25_000]
+    cell, h, adam = (
+        model.to_keras().layers[1].cell,
+        tf.Variable(starts.astype("float32")),
+        backend.keras().optimizers.Adam(0.01),
+    )
+    adam.build([h])
+
+    @tf.function
+    def descend(steps):
+        for _ in tf.range(steps):
+            with tf.GradientTape() as tape:
+                q = 0.5 * tf.reduce_sum((cell(tf.zeros_like(h), [h + 0])[0] - h) ** 2)
+            adam.apply([tape.gradient(q, h)], [h])
+
+    descend(tf.constant(1))
+    baseline = timed(descend, tf.constant(5000))
+    for exhaustive in (False, True):
+        seconds = timed(helpers.find_fixed_points, model, starts, exhaustive=exhaustive)
+        yield f"25,000 starts, exhaustive={exhaustive}, against 5,000 Adam steps, s", seconds, baseline
+    for size, count in ((16, 250_000), (128, 25_000)):
+        yield (
+            f"search at hidden size {size} with {count:,} starts, against 1 GB, MB",
+            fresh(search_memory, size, count),
+            1024,
+        )
+
+
+def analyze_rows(rows):
+    data, rng = helpers.load_dataset("clinc150"), np.random.default_rng(0)
+    frame = pd.DataFrame({"text": data.texts, "intent": data.labels})
+    frame = frame[frame.intent.isin(data.intents[:77])].sample(rows, replace=True, random_state=0)
+    frame["text"] += " " + rng.choice(" ".join(data.texts).split(), rows)  # so that copies differ
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(Path(folder, "a.csv"), index=False)
+        command = [sys.executable, "-m", "helpers", "analyze", "a.csv"]
+        seconds = timed(
+            subprocess.run,
+            command,
+            cwd=folder,
+            env=os.environ | {"RNNBOOK_CACHE": folder},
+            check=True,
+            capture_output=True,
+        )
+    return seconds, peak_mb(resource.RUSAGE_CHILDREN)
+
+
+def analyze():
+    for what, small, large in zip(
+        ("s", "peak MB"), fresh(analyze_rows, 15_000), fresh(analyze_rows, 150_000)
+    ):
+        yield f"analyze 15,000 rows of 77 intents, against 150,000, {what}", small, large
+
+
+def one_chapter(name):
+    from helpers.publish import chapters, running
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["RNNBOOK_DATA"] = os.environ.get("RNNBOOK_DATA") or str(
+            helpers.storage.cache_dir() / "data"
+        )
+        os.environ["RNNBOOK_CACHE"] = folder
+        return timed(running.run_notebook, chapters.find(name)), peak_mb(resource.RUSAGE_CHILDREN)
+
+
+def chapters():
+    from helpers.publish.chapters import every
+
+    costs = pd.DataFrame({path.stem: fresh(one_chapter, path.stem) for path in every()}, ["s", "MB"]).T
+    for unit, budget in (("s", 60), ("MB", 2048)):
+        yield (
+            f"costliest chapter from a cold cache ({costs[unit].idxmax()}), against its budget, {unit}",
+            costs[unit].max(),
+            budget,
+        )
+
+
+def explorers():
+    from playwright.sync_api import sync_playwright
+
+    nudge = """host => Array.from({ length: 30 }, (_, k) => {
+      for (const slider of host.shadowRoot.querySelectorAll("[type=range]")) slider.value = k % 6;
+      for (const menu of host.shadowRoot.querySelectorAll("select")) menu.selectedIndex = Math.floor(k / 6) % menu.length;
+      host.shadowRoot.querySelector(".frame").dispatchEvent(new Event("input"));
+      return host.redrawMs;
+    })"""
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        build = timed(
+            subprocess.run,
+            [sys.executable, "-m", "helpers", "build", "--stored", "--out", folder],
+            check=True,
+            capture_output=True,
+        )
+        yield "rnnbook build --stored, against its budget, s", build, 60
+        page, times = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        for path in Path(folder, "book").glob("*.html"):
+            page.goto(path.as_uri())
+            times += [ms for host in page.locator(".rnn-explorer").all() for ms in host.evaluate(nudge)]
+    yield f"slowest of {len(times)} redraws, against a budget of 50, ms", max(times), 50
+
+
+BENCHMARKS = {f.__name__: f for f in (epoch, grid, resize, scale, fixed_points, analyze, chapters, explorers)}
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--call"]:
+        print(json.dumps(globals()[sys.argv[2]](*json.loads(sys.argv[3]))))
+    else:
+        print("| Measure | Measured | Against | Ratio |\n|---|---|---|---|")
+        for name in sys.argv[1:] or BENCHMARKS:
+            for what, ours, theirs in BENCHMARKS[name]():
+                print(f"| {what} | {ours:.4g} | {theirs:.4g} | {theirs / ours:.1f} |", flush=True)

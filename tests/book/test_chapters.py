@@ -1,0 +1,105 @@
+import re
+import warnings
+
+import nbformat
+import pytest
+import yaml
+from support import ROOT, SMALL
+
+from helpers import DataUnavailableError
+from helpers.publish import chapters
+from helpers.publish.running import run_notebook
+from helpers.studies import atlas, published, shipped
+
+each_chapter = pytest.mark.parametrize("path", chapters.every(), ids=chapters.name_of)
+
+
+@pytest.mark.chapters
+@each_chapter
+def test_runs_in_a_fresh_kernel(path):
+    try:
+        result = run_notebook(path)
+    except DataUnavailableError:
+        warnings.warn(
+            f"{path.stem} ran on synthetic data only: its real data is not on this machine", stacklevel=1
+        )
+        known = chapters.parameters(chapters.read(path))
+        result = run_notebook(path, {name: value for name, value in SMALL.items() if name in known})
+        assert not [
+            name
+            for name in result.metadata.rnnbook.reads
+            if re.match("atlas|sweep|geometry|scope|fixed", name)
+        ]
+    else:
+        assert result.metadata.rnnbook.reads == chapters.read(path).metadata.rnnbook.reads
+    assert all(cell.execution_count for cell in result.cells if cell.cell_type == "code")
+
+
+def test_every_notebook_is_tested_and_in_the_table_of_contents():
+    toc = yaml.safe_load((ROOT / "_toc.yml").read_text())
+    listed = [toc["root"], *(chapter["file"] for part in toc["parts"] for chapter in part["chapters"])]
+    everywhere = [
+        p for folder in ("book", "docs", "helpers", "tests") for p in (ROOT / folder).rglob("*.ipynb")
+    ]
+    found = sorted(p for p in [*everywhere, *ROOT.glob("*.ipynb")] if ".ipynb_checkpoints" not in p.parts)
+    assert (
+        found == chapters.every() == [ROOT / f"{f}.ipynb" for f in listed if not (ROOT / f"{f}.md").exists()]
+    )
+
+
+@each_chapter
+def test_stored_outputs_are_fresh(path):
+    assert not chapters.is_stale(chapters.read(path)), f"run: rnnbook run {path.stem} --update"
+
+
+@pytest.mark.parametrize("name", shipped.STUDIES)
+def test_shipped_results_are_fresh(name):
+    assert not shipped.is_stale(name), f"run: rnnbook remake {name}"
+
+
+def test_staleness_is_noticed(monkeypatch, tmp_path):
+    notebook = chapters.read(chapters.find("clustering"))
+    notebook.cells[0].source += " More prose."
+    assert not chapters.is_stale(notebook)
+    with monkeypatch.context() as patch:
+        patch.setattr(chapters, "TRAINER_VERSION", -1)
+        patch.setattr(shipped, "TRAINER_VERSION", -1)
+        assert chapters.is_stale(notebook) and shipped.is_stale("geometry")
+    with monkeypatch.context() as patch:
+        for file in shipped.FOLDER.iterdir():
+            (tmp_path / file.name).write_bytes(file.read_bytes() + b"\n" * (file.name == "geometry.csv"))
+        patch.setattr(shipped, "FOLDER", tmp_path)
+        assert chapters.is_stale(notebook) and shipped.is_stale("geometry") and not shipped.is_stale("sweep")
+    chapters.tagged(notebook, "parameters")[0].source += "\nx = 1"
+    assert chapters.is_stale(notebook)
+
+
+@each_chapter
+def test_form(path):
+    notebook, text = chapters.read(path), path.read_text("utf-8")
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert code[0].source == chapters.SETUP_CELL and "parameters" in code[1].metadata.tags
+    assert path.stat().st_size < 1.5e6
+    assert not re.search(
+        r'/tmp/|/home/|site-packages|"papermill"|jupyter\.widget|"stderr"|does not hold\.\s*"\s*\]', text
+    )
+    for output in (output for cell in code for output in cell.outputs):
+        if "image/png" in output.get("data", {}):
+            assert len(output.metadata["image/png"]["alt"]) > 20
+    for cell in code:
+        assert ("remove-output" in cell.metadata.get("tags", [])) == bool(
+            re.search(r"widgets\.(live|upload)\(", cell.source)
+        )
+
+
+def test_every_published_value_has_a_source():
+    everything = yaml.safe_load(published.PATH.read_bytes())
+    for name in [*everything["values"], *everything["tables"]]:
+        assert re.search(r"\(20\d\d\), (Table|Figure|section) \d", published.source(name))
+
+
+def test_rounding_the_explorers_weights_changes_little():
+    for network in shipped.load("atlas")["networks"]:
+        assert network["drift"] < 0.01  # the mean of the largest change in a probability
+        assert atlas.unpack_network(network["weights"]).cell.hidden_dim == network["hidden"]

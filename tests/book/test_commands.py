@@ -1,0 +1,119 @@
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+from typer.testing import CliRunner
+
+from helpers import BookError, InputError, cli
+from helpers.publish import chapters, colab, site
+from helpers.views import page
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch):
+    """A book of tiny chapters. `book.rendered` collects what would be rendered."""
+    (tmp_path / "book").mkdir()
+    monkeypatch.setattr(chapters, "SOURCE", tmp_path)
+    monkeypatch.setenv("RNNBOOK_DATA", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+
+    def add(name, code):
+        cells = [new_code_cell("size = 1", metadata={"tags": ["parameters"]}), new_code_cell(code)]
+        nbformat.write(new_notebook(cells=cells), path := tmp_path / "book" / f"{name}.ipynb")
+        return path
+
+    add.rendered = {}
+    monkeypatch.setattr(site, "render", lambda notebooks, *_: add.rendered.update(notebooks))
+    return add
+
+
+def invoke(*words):
+    return CliRunner().invoke(cli.app, words, catch_exceptions=False).output
+
+
+def test_build_keeps_the_stored_outputs_of_a_chapter_without_its_data(book):
+    fine, needy = (
+        book("01-fine", "print(6 * 7)"),
+        book("02-needy", "import helpers; helpers.load_dataset('atis')"),
+    )
+    before = fine.read_bytes()
+    assert "Kept the stored outputs of 02-needy" in invoke("build")
+    assert book.rendered[fine].cells[1].outputs[0].text == "42\n"
+    assert book.rendered[needy] == chapters.read(needy) and fine.read_bytes() == before
+
+
+def test_a_cell_that_raises_fails_the_build(book):
+    book("01-broken", "1 / 0")
+    with pytest.raises(BookError, match="01-broken.*ZeroDivisionError"):
+        invoke("build")
+    assert not book.rendered
+    invoke("build", "--stored")
+    assert book.rendered
+
+
+def test_run(book, tmp_path):
+    path = book("01-sizes", "print(size * 2)")
+    invoke("run", "sizes", "-p", "size", "-4")
+    assert chapters.read(tmp_path / "_build/executed" / path.name).cells[-1].outputs[0].text == "-8\n"
+    assert chapters.is_stale(chapters.read(path))
+    invoke("run", "01-sizes", "--update")
+    assert not chapters.is_stale(chapters.read(path))
+    for words, message in [
+        (["sizes", "-p", "sise", "2"], "Unknown parameter 'sise'.*size"),
+        (["size"], "no chapter.*sizes"),
+        (["-p", "size"], "a name and a value"),
+        (["--update", "-p", "size", "2"], "default parameters"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            invoke("run", *words)
+
+
+def test_a_false_claim_stops_only_the_default_run(capsys):
+    with pytest.raises(AssertionError, match="pigs fly"):
+        page.claims(True)([True, False], "pigs fly")
+    page.claims(False)(False, "pigs fly")
+    assert "does not hold" in capsys.readouterr().out
+
+
+def test_the_set_up_cell_notices_another_helpers(tmp_path):
+    (tmp_path / "helpers.py").touch()
+    done = subprocess.run(
+        [sys.executable, "-c", chapters.SETUP_CELL], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "Another module called `helpers`" in done.stderr
+
+
+def test_the_address_is_never_invented(tmp_path, monkeypatch):
+    monkeypatch.setattr(colab, "SOURCE", tmp_path)
+    assert colab.find_address() is None
+
+    def git(*words):
+        subprocess.run(["git", "-C", tmp_path, *words], check=True, capture_output=True)
+
+    git("init")
+    for remote, address in [
+        ("../a/local/folder", None),
+        ("git@github.com:OWNER/REMOTE.git", "https://github.com/OWNER/REMOTE"),
+        ("https://name:secret@github.com/OWNER/REMOTE", "https://github.com/OWNER/REMOTE"),
+    ]:
+        git("config", "remote.origin.url", remote)
+        assert colab.find_address() == address
+    monkeypatch.setenv("GITHUB_REPOSITORY", "OWNER/ACTIONS")
+    assert colab.find_address() == "https://github.com/OWNER/ACTIONS"
+    assert colab.find_address("file:///a/book") == "file:///a/book"
+    with pytest.raises(InputError, match="git URL"):
+        colab.find_address("not an address")
+
+
+def test_colab_copies(monkeypatch):
+    path, address = chapters.find("training"), "https://github.com/OWNER/BOOK"
+    assert "colab.research.google.com/github/OWNER/BOOK/blob/colab/02-training.ipynb" in colab.banner(
+        path, address
+    )
+    assert "Upload notebook" in colab.banner(path, None) and "github" not in colab.banner(path, None)
+    monkeypatch.setenv("GITHUB_REPOSITORY", "OWNER/BOOK")
+    monkeypatch.setenv("GITHUB_SHA", "abc123")
+    (setup,) = chapters.tagged(colab.runnable_copy(chapters.read(path), address), "setup")
+    assert f'REQUIREMENT = "rnnbook @ git+{address}@abc123"' in setup.source

@@ -1,0 +1,176 @@
+"""The explorers compute what Python computes, and draw it."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from support import CELLS, randomise
+
+from helpers import arithmetic
+from helpers.arithmetic import task
+from helpers.data.tokenizer import Tokenizer, tokenize
+from helpers.networks.network import Network
+from helpers.publish import chapters
+from helpers.studies import atlas, shipped, sums
+from helpers.views import explorers
+
+pytestmark = pytest.mark.browser
+ATLAS = shipped.load("atlas")
+WITH_SLIDER = [
+    "intro",
+    "dimensionality",
+    "clustering",
+    "trajectories",
+    "readout-alignment",
+    "fixed-points",
+    "basins",
+]
+SENTENCES = [
+    "Will it RAIN in Zürich?",
+    "what’s “on”—tonight… don´t",
+    "東京の天気 กินข้าว 🍕x",
+    "ΟΔΟΣ İ constructor __proto__",
+]
+
+
+class Explorer:
+    def __init__(self, page):
+        self.page, self.host = page, page.locator(".rnn-explorer")
+        self.canvas, self.status = self.host.locator("canvas"), self.host.get_by_role("status")
+        self.field = lambda label: self.host.get_by_label(label, exact=True)
+
+    def shown(self):
+        return self.host.evaluate("host => host.shown")
+
+    def picture(self):
+        return self.canvas.evaluate("canvas => canvas.toDataURL()")
+
+    def choose(self, network):
+        sizes = sorted({n["hidden"] for n in ATLAS["networks"]})
+        self.field("Cell").select_option(index=CELLS.index(network["cell"]))
+        self.field("Hidden size").fill(str(sizes.index(network["hidden"])))
+
+
+@pytest.fixture
+def explore(site, visit):
+    return lambda name, **options: Explorer(
+        visit(site / "book" / f"{chapters.find(name).stem}.html", **options)
+    )
+
+
+@pytest.mark.parametrize("name", WITH_SLIDER)
+def test_the_slider_redraws_figure_and_numbers(explore, name):
+    explorer, pictures = explore(name, width=390), set()
+    explorer.field("Hidden size").press("Home")
+    for network in (n for n in ATLAS["networks"] if n["cell"] == "gru"):
+        expect(explorer.status).to_contain_text(
+            f"{network['name']}, test accuracy {network['accuracy']:.0%}"[:-4]
+        )
+        pictures.add(explorer.picture())
+        explorer.field("Hidden size").press("ArrowRight")
+    assert len(pictures) == 6 and "Try it." in explorer.host.locator(".question").inner_text()
+
+
+@pytest.mark.parametrize("name", [*WITH_SLIDER[:1], "diagnostic-classifiers", "treernn"])
+def test_themes_and_fallback(explore, name):
+    pictures = [explore(name, theme=theme).picture() for theme in ("light", "dark")]
+    assert pictures[0] != pictures[1]
+    plain = explore(name, java_script_enabled=False, strict=False)
+    expect(plain.host.locator("img")).to_be_visible()
+
+
+def test_tokens_and_states_match_python(explore):
+    explorer, tokenizer = explore("intro"), Tokenizer(tuple(ATLAS["vocabulary"]))
+    for number, network in enumerate(ATLAS["networks"]):
+        text, running = SENTENCES[number % 4], atlas.unpack_network(network["weights"])
+        explorer.choose(network)
+        explorer.field("Your sentence").fill(text)
+        shown, ids = explorer.shown(), tokenizer.encode([text])
+        assert (shown["tokens"], shown["ids"]) == (tokenize(text), ids[0].tolist())
+        np.testing.assert_allclose(shown["states"], running.states(ids, full=True)[0], atol=1e-9)
+        assert np.argmax(shown["probabilities"]) == running.read(running.final_states(ids)).argmax()
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_browsers_step_matches_keras(visit, keras, tmp_path, cell):
+    model = randomise(Network.untrained(cell, 9, 3, 4, 2, np.random.default_rng(0)).to_keras())
+    (tmp_path / "blank.html").write_text(f"<script>{(explorers.WEB / 'network.js').read_text()}</script>")
+    script = (
+        "weights => { const net = loadNetwork(weights); return [...net.read(net.run([3, 1, 8, 2]).at(-1))]; }"
+    )
+    logits = visit(tmp_path / "blank.html").evaluate(
+        script, atlas.pack_network(Network.from_weights(cell, model.get_weights()))
+    )
+    np.testing.assert_allclose(logits, model(np.array([[3, 1, 8, 2]]))[0], atol=1e-5)
+
+
+def test_sentence_controls(explore):
+    explorer = explore("trajectories")
+    explorer.field("Your sentence").fill("<img src=x> play zzzq")
+    assert explorer.host.locator(".token.unknown").all_inner_texts() == ["img?", "srcx?", "zzzq?"]
+    explorer.field("Words read").press("ArrowLeft")
+    expect(explorer.status).to_contain_text("After 3 of 4 words")
+    pictures = [explorer.picture()]
+    explorer.field("View").select_option("3-D")
+    pictures.append(explorer.picture())
+    explorer.canvas.drag_to(
+        explorer.canvas, source_position={"x": 50, "y": 50}, target_position={"x": 150, "y": 90}
+    )
+    pictures.append(explorer.picture())
+    explorer.canvas.press("ArrowLeft")
+    assert len({*pictures, explorer.picture()}) == 4
+    for text, message in [("?!", "no words"), ("a " * 400, "shorter"), ("zzzq", "none of these words")]:
+        explorer.field("Your sentence").fill(text)
+        expect(explorer.status).to_contain_text(message)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_released_state_falls_into_an_attractor(explore, cell):
+    explorer = explore("basins", reduced_motion="reduce")
+    explorer.choose(network := next(n for n in ATLAS["networks"] if (n["cell"], n["hidden"]) == (cell, 16)))
+    explorer.canvas.click(position={"x": 300, "y": 90})
+    expect(explorer.status).to_contain_text("It settled")
+    orbit, step = explorer.shown()["orbit"], atlas.unpack_network(network["weights"]).cell.step
+    state = np.array([orbit["start"]])
+    for _ in range(orbit["steps"]):
+        state = step(state)
+    np.testing.assert_allclose(state[0], orbit["end"], atol=1e-8)
+    assert np.linalg.norm(step(state) - state) < 0.01
+    explorer.canvas.press("ArrowDown")
+    explorer.canvas.press("Enter")
+    assert explorer.shown()["orbit"]["start"] != orbit["start"]
+
+
+def test_probes_match_python(explore):
+    explorer = explore("diagnostic-classifiers")
+    network = min(shipped.arithmetic_networks(), key=lambda gru: task.squared_error(gru, task.held_out_set()))
+    probes, pictures = sums.fit_probes(network, ["cumulative", "recursive"]), set()
+    for text in ["(-two minus(SIXplus-0))", "7", *task.evaluation_set("L9", 5)]:
+        explorer.field("Your expression").fill(text)
+        shown, (path,) = explorer.shown(), network.states(task.encode([text]))
+        assert shown["tokens"] == arithmetic.tokenize(text)
+        np.testing.assert_allclose(shown["states"], path, atol=1e-9)
+        for series in shown["series"]:
+            assert series["target"] == arithmetic.running_results(text, series["strategy"])
+            np.testing.assert_allclose(series["read"], probes[series["strategy"]].predict(path), atol=1e-4)
+        pictures.add(explorer.picture())
+    explorer.field("Network").select_option(index=2)
+    assert len({*pictures, explorer.picture()}) == 8
+    for text in ["", "(1 + 2", "(1+2))", "(1 + 11)", "(1 <b> 2)", "(1 + - 2)", "(" * 200]:
+        explorer.field("Your expression").fill(text)
+        with pytest.raises(arithmetic.ParseError) as error:
+            arithmetic.parse(text)
+        assert str(error.value).startswith(explorer.status.inner_text())
+
+
+def test_the_tree_steps_match_python(explore):
+    explorer, text, pictures = explore("treernn", width=390), "(5 - (2 + -3))", set()
+    explorer.field("Your expression").fill(text)
+    for word in ["Project", "Sum", "Squash"] * 2:
+        expect(explorer.status).to_contain_text(word)
+        pictures.add(explorer.picture())
+        explorer.host.get_by_role("button", name="Next").press("Enter")
+    assert len(pictures) == 6 and "true value is 6" in explorer.status.inner_text()
+    vectors = [tree.vector(arithmetic.parse(text)) for tree in shipped.trees()]
+    assert np.abs(np.array(vectors) - explorer.shown()["root"]).max(1).min() < 1e-6
+    explorer.field("Your expression").fill("4")
+    expect(explorer.status).to_contain_text("lone number")

@@ -1,0 +1,66 @@
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+from urllib.request import url2pathname
+
+import pytest
+from playwright.sync_api import expect
+from support import ROOT
+
+import helpers
+
+pytestmark = pytest.mark.browser
+PAGES = sorted(path.stem for path in (ROOT / "book").iterdir() if path.suffix in (".ipynb", ".md"))
+SIDEWAYS = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+
+
+def local(url):
+    return Path(url2pathname(urlparse(url).path))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_page_on_a_phone(site, visit, name):
+    page = visit(site / "book" / f"{name}.html", width=390)
+    if formulas := page.locator(".math").count():
+        expect(page.locator(".math mjx-container")).to_have_count(formulas, timeout=30_000)
+    assert page.locator("mjx-merror, mjx-mtext[style*='red']").count() == 0
+    assert page.evaluate(SIDEWAYS) == 0
+    prose = " ".join(page.locator("article :is(p, li, td):visible").all_inner_texts())
+    assert not [mark for mark in ("$", "**", "](", "nan ") if f" {mark}" in prose]
+    assert page.evaluate(
+        "[...document.querySelectorAll('article img')].every(i => i.naturalWidth && i.alt.length > 20)"
+    )
+    for link in set(page.evaluate("[...document.links].map(a => a.href)")):
+        if link.startswith("file:"):
+            assert local(link).is_file(), link
+            anchor = unquote(urlparse(link).fragment)
+            assert not anchor or f'id="{anchor}"' in local(link).read_text("utf-8"), link
+    # The page, its pictures and its explorer. The theme and MathJax are shared by all pages.
+    pictures = {
+        local(src) for src in page.evaluate("[...document.images].map(i => i.src)") if src.startswith("file:")
+    }
+    assert sum(path.stat().st_size for path in {local(page.url), *pictures}) < 3e6
+    assert page.locator("a.run-button[download]").count() == name[0].isdigit()
+
+
+def test_the_index_and_the_phone_menu(site, visit):
+    page = visit(site / "index.html", width=390, strict=False)  # the redirect cancels requests
+    expect(page.locator("article h1")).to_contain_text("Inside Recurrent Networks")
+    page.wait_for_load_state()
+    page.locator("button.primary-toggle:visible").click()
+    page.get_by_role("link", name="Scorecard", exact=True).locator("visible=true").first.click()
+    expect(page.locator("article h1")).to_contain_text("Scorecard")
+
+
+def test_users_text_stays_text_in_a_report(visit, tmp_path):
+    data = helpers.load_dataset("builtin", n_intents=3, per_intent=60)
+    names = dict(zip(data.intents, ["</script><b id=x>bold", r"$\frac{$ {{ 7 * 7 }}", "_天気 =1+1"]))
+    labels = [names[label] for label in data.labels]
+    odd = helpers.Dataset(
+        [*data.texts, "<i id=x>forecast</i> weather"], [*labels, labels[0]], name="<u id=x>"
+    )
+    helpers.analyze(odd, progress=False).save(tmp_path)
+    page = visit(tmp_path / "report.html", width=390, theme="dark")
+    assert page.locator("#x").count() == 0 and page.evaluate(SIDEWAYS) == 0
+    assert set(page.locator("td.name").all_inner_texts()) == set(names.values())
+    page.get_by_label("Your sentence").fill("what is the weather forecast")
+    expect(page.get_by_role("status")).to_contain_text("says _天気 =1+1")

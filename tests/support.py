@@ -1,0 +1,51 @@
+"""What tests in several folders share."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import helpers
+
+ROOT = Path(__file__).resolve().parents[1]
+CELLS = ["vanilla", "gru", "lstm"]
+# Every chapter takes those of these that it has.
+SMALL = {"dataset": "builtin", "max_epochs": 12, "n_seeds": 2, "n_sentences": 200}
+
+
+@cache
+def on_disk(name):
+    try:
+        return helpers.load_dataset(name)
+    except helpers.DataUnavailableError:
+        return None
+
+
+def real(name):
+    """A real data set, if it is on this machine. Tests never download one."""
+    return on_disk(name) or pytest.skip(f"the data set {name} is not on this machine; set RNNBOOK_DATA")
+
+
+def missing(what):
+    """Skip for want of a tool, except in CI, where every tool is required."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+def command(*words):
+    return [sys.executable, "-m", "helpers", *map(str, words)]
+
+
+def rnnbook(*words, **options):
+    return subprocess.run(command(*words), capture_output=True, text=True, **options)
+
+
+def randomise(layer, seed=0, scale=0.5):
+    """Give a Keras layer or model random weights, non-zero biases included."""
+    import numpy as np
+
+    rng = np.random.default_rng(seed)
+    layer.set_weights([rng.normal(0, scale, w.shape) for w in layer.get_weights()])
+    return layer

@@ -1,0 +1,146 @@
+from math import comb
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from support import CELLS, on_disk
+
+import helpers
+from helpers import find_fixed_points
+from helpers.analysis import basins, search
+from helpers.networks.cells import Cell
+
+ROOT_OF_2 = brentq(lambda h: np.tanh(2 * h) - h, 0.5, 1, xtol=1e-15)
+
+
+def starts(count, width):
+    return np.random.default_rng(0).uniform(-1, 1, (count, width))
+
+
+def uncoupled(n):
+    return Cell("vanilla", np.zeros((1, n)), 2 * np.eye(n), np.zeros(n))
+
+
+@pytest.mark.parametrize(
+    ("w", "points", "index"), [(0.5, [0], [0]), (2, [-ROOT_OF_2, ROOT_OF_2, 0], [0, 0, 1]), (-2, [0], [1])]
+)
+def test_one_unit(w, points, index):
+    found = find_fixed_points(lambda h: np.tanh(w * h), starts(30, 1))
+    np.testing.assert_allclose(found.points[:, 0], points, atol=1e-12)
+    slopes = w * (1 - np.square(points))
+    np.testing.assert_allclose(found.eigenvalues[:, 0], slopes, atol=1e-8)
+    np.testing.assert_allclose(found.time_constants[:, 0], 1 / np.abs(np.log(np.abs(slopes))), rtol=1e-6)
+    assert found.index.tolist() == index and found.sign_sum is None
+
+
+@pytest.mark.parametrize("n", [2, 4, 6])
+def test_uncoupled_units_from_one_start(n):
+    found = find_fixed_points(uncoupled(n), np.full((1, n), 0.9))
+    assert np.bincount(found.index).tolist() == [comb(n, k) * 2 ** (n - k) for k in range(n + 1)]
+    assert found.sign_sum == 1 and found.finished
+
+
+@pytest.mark.parametrize(
+    ("step", "continua", "isolated"),
+    [
+        (lambda h: h * [1, 0.5], 1, 0),
+        (lambda h: h, 1, 0),
+        (lambda h: np.c_[h[:, 0], np.tanh(2 * h[:, 1])], 3, 0),
+        (lambda h: h * (1.2 - 0.2 * np.sum(h**2, 1, keepdims=True)), 1, 1),
+        (lambda h: np.c_[np.tanh(h[:, 0]), h[:, 1] / 2], 0, 1),
+    ],
+    ids=["line", "plane", "three lines", "ring", "degenerate point"],
+)
+def test_a_continuum_counts_once(step, continua, isolated):
+    found = find_fixed_points(step, starts(600, 2))
+    assert (len(found.continua), found.continuum.sum(), len(found)) == (
+        continua,
+        continua,
+        continua + isolated,
+    )
+    assert found.marginal.any() and not found.stable.any()
+
+
+@pytest.mark.parametrize("gap", [1e-2, 1e-6])
+def test_a_slow_point_is_not_a_root(gap):
+    found = find_fixed_points(lambda h: h + gap + h**2, starts(30, 1))
+    assert found.points.shape == (0, 1) and found.eigenvalues.shape == (0, 1)
+    np.testing.assert_allclose(found.slow_speed, [gap**2 / 2], rtol=1e-3)
+
+
+def test_a_function_with_inputs():
+    found = find_fixed_points(lambda h, x: 0.5 * h + 2 * x, starts(5, 2), inputs=[1, 3])
+    np.testing.assert_allclose(found.points, [[4, 12]])
+    np.testing.assert_allclose(found.input_jacobians, [2 * np.eye(2)], atol=1e-8)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_set_does_not_depend_on_the_starts(data, cell):
+    data = on_disk("snips") or data
+    model = helpers.train(data, cell, progress=False)
+    states = np.concatenate(model.states(data.split().test.texts, full=True))
+    found, shuffled = find_fixed_points(model, states), np.random.default_rng(0).permutation(states)
+    assert found.sign_sum == 1 and found.speed.max() < 1e-20
+    for other, exhaustive in [
+        (shuffled, False),
+        (np.vstack([states, states]), False),
+        (states[::6], False),
+        (states[::20], True),
+    ]:
+        np.testing.assert_allclose(
+            find_fixed_points(model, other, exhaustive=exhaustive).points, found.points, atol=1e-6
+        )
+
+
+def test_warns_when_a_point_is_missing(monkeypatch):
+    descend = search.descend
+
+    def blind_to_the_origin(*arguments):
+        ends, q, stopped = descend(*arguments)
+        return ends, np.where(np.abs(ends).max(1) < 0.1, np.inf, q), stopped
+
+    monkeypatch.setattr(search, "descend", blind_to_the_origin)
+    with pytest.warns(UserWarning, match=r"sum to \+2"):
+        find_fixed_points(uncoupled(1), starts(9, 1))
+
+
+def test_warns_when_the_budget_runs_out():
+    with pytest.warns(UserWarning, match="budget"):
+        assert not find_fixed_points(uncoupled(6), starts(2, 6), budget=50).finished
+
+
+def test_bad_input(trained):
+    for arguments, message in [
+        (("gru", starts(3, 16)), "not a str"),
+        ((trained(), starts(3, 5)), "width 5.*width 16"),
+        ((trained("lstm"), starts(3, 16)), "full=True"),
+        ((trained(), np.full((3, 16), np.nan)), "NaN"),
+        ((trained(), np.zeros((0, 16))), "at least one row"),
+        ((trained(), starts(3, 16), [1, 2]), "length 16"),
+        ((lambda h: h[:, :1], starts(3, 2)), "same shape"),
+        ((lambda h: h @ np.eye(3), starts(3, 2)), "width 2"),
+        ((lambda h: h, starts(3, 2), [1]), r"step\(states, inputs\)"),
+    ]:
+        with pytest.raises(helpers.InputError, match=message):
+            find_fixed_points(*arguments)
+
+
+def test_basins_of_two_uncoupled_units():
+    cell, states = uncoupled(2), starts(200, 2)
+    found = find_fixed_points(cell, states)
+    np.testing.assert_array_equal(
+        np.sign(found.points[basins.destinations(cell, found, states)]), np.sign(states)
+    )
+    links = basins.connections(cell, found)
+    np.testing.assert_allclose(found.points[links.to_numpy()].mean(1), found.points[links.index], atol=1e-9)
+    assert len(links) == 4 == len(basins.resting_places(cell, states)[0])
+
+
+def test_a_cycle_never_settles():
+    def flip(h):
+        return np.tanh(-2 * h)
+
+    assert basins.destinations(flip, find_fixed_points(flip, starts(5, 1)), [[0.3]]).tolist() == [
+        basins.UNSETTLED
+    ]
+    assert basins.resting_places(flip, [[0.3]])[1] == 1

@@ -1,0 +1,149 @@
+import shutil
+import subprocess
+import sys
+import time
+
+import filelock
+import pandas as pd
+import pytest
+from support import ROOT, command, real, rnnbook
+
+from helpers import InputError
+from helpers.studies import shipped
+from helpers.studies import sweep as module
+from helpers.studies.sweep import sweep
+
+GRID = {"cells": ["vanilla"], "embed_dims": [4], "hidden_dims": [4], "seeds": range(4), "max_epochs": 4}
+FLAGS = [
+    "--dataset",
+    "builtin",
+    "--cells",
+    "vanilla",
+    "--embed-dims",
+    4,
+    "--hidden-dims",
+    4,
+    "--max-epochs",
+    4,
+]
+
+
+@pytest.fixture(scope="module")
+def serial(data, tmp_path_factory):
+    sweep(data, path := tmp_path_factory.mktemp("sweep") / "serial.csv", **GRID, jobs=1)
+    return path
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    seeds, run_one = [], module.run_one
+    monkeypatch.setattr(module, "run_one", lambda data, run: seeds.append(run["seed"]) or run_one(data, run))
+    return seeds
+
+
+def test_the_number_of_workers_does_not_matter(data, serial, tmp_path):
+    table = sweep(data, tmp_path / "a.csv", **GRID, jobs=3)
+    assert (tmp_path / "a.csv").read_text() == serial.read_text()
+    assert table.test_accuracy.nunique() > 1 and table.error.isna().all()
+
+
+def test_resumes_after_a_kill(data, tmp_path, runs):
+    out = tmp_path / "a.csv"
+    process = subprocess.Popen(
+        command("sweep", *FLAGS, "--seeds", 60, "--out", out), stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None and not (out.exists() and len(pd.read_csv(out)) >= 3):
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    before, lines = set(pd.read_csv(out).seed), set(out.read_text().splitlines())
+    assert 3 <= len(before) < 60
+    assert sweep(data, out, **GRID | {"seeds": range(60)}).seed.tolist() == list(range(60))
+    assert sorted(runs) == sorted(set(range(60)) - before) and lines <= set(out.read_text().splitlines())
+
+
+def test_a_failure_is_recorded_and_retried(data, serial, tmp_path, monkeypatch):
+    train = module.train
+    with monkeypatch.context() as patch:
+        patch.setattr(module, "train", lambda *a, **k: 1 / 0 if k["seed"] == 1 else train(*a, **k))
+        table = sweep(data, tmp_path / "a.csv", **GRID)
+    assert table.error.notna().tolist() == [False, True, False, False] and "ZeroDivision" in table.error[1]
+    sweep(data, tmp_path / "a.csv", **GRID)
+    assert (tmp_path / "a.csv").read_text() == serial.read_text()
+
+
+def test_leaves_other_files_alone(data, serial, tmp_path):
+    for content, message in [
+        ("my,own\n1,2\n", "not a whole sweep"),
+        (serial.read_text().replace(",1\n", ",2\n"), "newer"),
+    ]:
+        (tmp_path / "a.csv").write_text(content)
+        with pytest.raises(InputError, match=message):
+            sweep(data, tmp_path / "a.csv", **GRID)
+        assert (tmp_path / "a.csv").read_text() == content
+    with filelock.FileLock(tmp_path / ".b.csv.lock"), pytest.raises(InputError, match="Another sweep"):
+        sweep(data, tmp_path / "b.csv", **GRID)
+
+
+def test_a_table_of_format_1_still_opens(data, tmp_path):
+    old = shutil.copy(ROOT / "tests/formats/sweep-1.csv", tmp_path)
+    before = pd.read_csv(old)
+    sweep(data, old, **GRID)
+    assert len(pd.read_csv(old).merge(before)) == len(before) > 0
+
+
+def test_on_a_dask_cluster(serial, tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    with LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address=None, processes=False, protocol="tcp"
+    ) as cluster:
+        workers = []
+        try:
+            for name in "ab":  # each with a folder and a cache of its own
+                (folder := tmp_path / name).mkdir()
+                monkeypatch.setenv("RNNBOOK_CACHE", str(folder))
+                worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+                flags = [
+                    "--host",
+                    "127.0.0.1",
+                    "--nthreads",
+                    "1",
+                    "--no-nanny",
+                    "--no-dashboard",
+                    "--memory-limit",
+                    "0",
+                ]
+                workers.append(subprocess.Popen(worker + flags, cwd=folder, stderr=subprocess.DEVNULL))
+            with Client(cluster) as client:
+                client.wait_for_workers(2, timeout=120)
+                done = rnnbook(
+                    "sweep",
+                    *FLAGS,
+                    "--seeds",
+                    4,
+                    "--out",
+                    tmp_path / "a.csv",
+                    "--scheduler",
+                    cluster.scheduler_address,
+                )
+                assert done.returncode == 0, done.stderr
+                assert list(client.run(lambda: "tensorflow" in __import__("sys").modules).values()) == [
+                    True,
+                    True,
+                ]
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert (tmp_path / "a.csv").read_text() == serial.read_text()
+
+
+@pytest.mark.parametrize(
+    ("cell", "embed_dim", "hidden_dim"), [("vanilla", 20, 20), ("gru", 16, 16), ("lstm", 10, 10)]
+)
+def test_shipped_rows_can_be_trained_again(tmp_path, cell, embed_dim, hidden_dim):
+    new = sweep(real("snips"), tmp_path / "a.csv", [cell], [embed_dim], [hidden_dim], [3])
+    (row,) = new.merge(shipped.load("sweep"), on=list(module.IDENTITY)).itertuples()
+    assert row.test_accuracy_x == pytest.approx(row.test_accuracy_y, abs=0.01)
+    assert abs(row.dimensionality_x - row.dimensionality_y) <= 1

@@ -1,0 +1,7 @@
+import pytest
+import widget_checks
+
+
+@pytest.mark.parametrize("check", [widget_checks.check_live, widget_checks.check_upload])
+def test_widgets(check):
+    check()

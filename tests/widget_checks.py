@@ -1,0 +1,48 @@
+"""Drives the widgets from Python. It runs under ipywidgets 8 in the unit tests, and 7.7 in the Colab stand-in."""
+
+import datetime
+from functools import partial
+
+import ipywidgets
+
+import helpers
+from helpers.views import style, widgets
+
+
+def check_live():
+    train = partial(helpers.train, helpers.load_dataset("builtin"), max_epochs=2, cache=False)
+    drawn, messages = [], []
+
+    def draw(model):
+        drawn.append(model.name)
+        figure, ax = style.panels()
+        ax.plot(1 / (model.readout.shape[1] - 5) * model.readout[0])
+        return figure
+
+    box = widgets.live(train(max_epochs=0), train, draw, cell="gru", embed_dim=16, hidden_dim=16, seed=0)
+    cell, _, size, _, status, picture = box.children
+    status.observe(lambda change: messages.append(change["new"]), "value")
+    first = picture.value
+    size.value, cell.value = 4, "vanilla"
+    assert drawn == ["GRU(16,16)", "GRU(16,4)", "Vanilla(16,4)"] and picture.value != first
+    assert any("epoch 2" in message for message in messages)
+    good, size.value = picture.value, 5
+    assert "ZeroDivisionError" in status.value and picture.value == good
+
+
+def check_upload():
+    button, result = widgets.upload(lambda data: f"{len(data)} rows").children
+
+    def send(name, content):
+        if ipywidgets.__version__.startswith("7"):
+            button.metadata, button.data = [{"name": name}], [content]
+            button.set_trait("_counter", button._counter + 1)
+        else:
+            stamp = datetime.datetime.now(datetime.UTC)
+            button.value = [
+                {"name": name, "type": "", "size": 0, "last_modified": stamp, "content": memoryview(content)}
+            ]
+        return result.value
+
+    assert send("a.csv", b"text,intent\nhi,greet\nbye,part\n") == "2 rows"
+    assert "&lt;b&gt;.csv: it is empty" in send("<b>.csv", b"")
