@@ -142,11 +142,12 @@ _compiled: set[Any] = set()
 
 @contextmanager
 def _compiling_meanwhile(
-    program: Callable[..., Any], weights: list[Array] | None, batches: Batches
+    program: Callable[..., Any], own: list[Array], weights: list[Array] | None, batches: Batches
 ) -> Iterator[None]:
-    """Compile `program` for `weights` on another core, so that a slider's next size finds it ready."""
-    key = weights and (program, *(np.shape(array) for array in (*weights, *batches)))
-    if key is None or key in _compiled:
+    """While `own` trains, compile `program` for `weights` on another core, ready for a slider's next size."""
+    own_key, key = ((program, *map(np.shape, (*w, *batches))) for w in (own, weights or own))
+    _compiled.add(own_key)
+    if key in _compiled:
         yield
         return
     _compiled.add(key)
@@ -200,7 +201,7 @@ def fit(
     schedule = _Schedule(train, validation, recipe)
     program = epoch_program(kind, schedule.longest, recipe.output_scale, recipe.clip)
     n_train, cut, lowest, waited = len(train.targets), schedule.n_batches, np.inf, 0
-    with _compiling_meanwhile(program, other, schedule.epoch(0, np.arange(n_train))[0]):
+    with _compiling_meanwhile(program, weights, other, schedule.epoch(0, np.arange(n_train))[0]):
         for number in range(recipe.max_epochs):
             batches, sizes = schedule.epoch(number, rng.permutation(n_train))
             weights, m, v, losses, hits = _run(program, weights, m, v, batches)

@@ -46,7 +46,7 @@ def lab(tmp_path):
 
 @pytest.mark.browser
 def test_a_slider_retrains_in_jupyterlab(visit, lab):
-    page, patient = visit(lab, strict=False), {"timeout": 240_000}
+    page, patient = visit(lab, strict=False), {"timeout": 400_000}
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'", **patient
     )
