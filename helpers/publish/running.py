@@ -66,6 +66,7 @@ def run_notebook(
                 environment[variable] = str(Path(environment[variable]).expanduser().resolve())
         command = [sys.executable, "-m", "papermill", str(path.resolve()), str(result), "--kernel", "rnnbook"]
         command += [
+            "--language=python",
             "--no-progress-bar",
             "--no-request-save-on-cell-execute",
             "--execution-timeout",

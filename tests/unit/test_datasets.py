@@ -20,7 +20,7 @@ from helpers.storage import digest
 
 def test_import_is_light_and_leaves_no_trace():
     code = (
-        "import os, sys, warnings, pandas, scipy.spatial, scipy.sparse.csgraph, scipy.special, joblib;"
+        "import os, sys, warnings, pandas, scipy.spatial, scipy.sparse.csgraph, scipy.special;"
         "before = dict(os.environ), list(warnings.filters); import helpers;"
         "assert not {'tensorflow', 'keras', 'matplotlib'} & set(sys.modules);"
         "assert before == (dict(os.environ), list(warnings.filters))"
