@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from helpers.networks.network import Network
 from helpers.studies.sweep import sweep
 
 CELLS, SIZES, SEEDS = ("vanilla", "gru", "lstm"), (10, 16), range(5)
+GRID_EPOCHS = 8
 QUIET = {"cache": False, "progress": False}
 
 
@@ -100,21 +102,18 @@ def our_grid():
     data = helpers.load_dataset("snips")
     backend.keras()
     with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        tables = [sweep(data, Path(folder, "a.csv"), CELLS, [n], [n], SEEDS, progress=False) for n in SIZES]
-        return time.perf_counter() - began, pd.concat(tables)[
-            ["cell", "hidden_dim", "seed", "epochs"]
-        ].to_numpy().tolist()
+        out, options = Path(folder, "a.csv"), {"max_epochs": GRID_EPOCHS, "patience": None, "progress": False}
+        return sum(timed(sweep, data, out, CELLS, [n], [n], SEEDS, **options) for n in SIZES)
 
 
-def keras_grid(runs):
+def keras_grid():
     fit = keras_trainer(helpers.load_dataset("snips"))
-    return sum(timed(fit, *run) for run in runs)
+    return sum(timed(fit, cell, n, seed, GRID_EPOCHS) for cell in CELLS for n in SIZES for seed in SEEDS)
 
 
 def grid():
-    seconds, runs = fresh(our_grid)  # Keras then trains each network for the same number of epochs
-    yield "3 cells x 2 sizes x 5 seeds, with compiling, s", seconds, fresh(keras_grid, runs)
+    what = f"3 cells x 2 sizes x 5 seeds, {GRID_EPOCHS} epochs each, with compiling, s"
+    yield what, fresh(our_grid), fresh(keras_grid)
 
 
 def first_epochs():
@@ -150,8 +149,6 @@ def search_memory(size, count):
     data = helpers.load_dataset("snips")
     model = helpers.train(data, hidden_dim=size, progress=False)
     starts = np.resize(np.concatenate(model.states(data.texts[::3])), (count, size))
-    import tracemalloc
-
     tracemalloc.start()
     helpers.find_fixed_points(model, starts)
     return tracemalloc.get_traced_memory()[1] / (1 << 20)
