@@ -22,7 +22,7 @@ function probesExplorer(data) {
     const misses = series.map(({ strategy, target, read }, k) => {
       const [top, colour] = [210 * k + 26, data.colours[3 * k]];
       plot.chart([-0.5, tokens.length - 0.5], [low, high], [top, top + 152], [low, 0, high]);
-      plot.text(`The ${strategy} result (grey steps) and its probe (dots)`, [4, top - 12]);
+      plot.text(`${strategy}: result (grey), probe (dots)`, [4, top - 12]);
       plot.line(target.flatMap((y, t) => [[t - 0.5, y], [t + 0.5, y]]), plot.ink, { width: 3, alpha: 0.4 });
       plot.line(read.map((y, t) => [t, y]), colour, { width: 1.5 });
       read.forEach((y, t) => plot.mark([t, y], colour, 3.5));
