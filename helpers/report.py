@@ -77,7 +77,7 @@ def analyze(data: Dataset, **settings: Any) -> Report:
 
     Args:
         data: The utterances.
-        **settings: Any arguments of `train`. Sizes and schedule that you leave out adapt to the data.
+        settings: Any arguments of `train`. Sizes and schedule that you leave out adapt to the data.
 
     Raises:
         InputError: The data has under two intents, or too few rows to test on.

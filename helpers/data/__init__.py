@@ -26,7 +26,7 @@ def load_dataset(source: PathLike, **options: Any) -> Dataset:
 
     Args:
         source: "snips", "atis", "massive", "clinc150", "builtin" (synthetic), or a path.
-        **options: For "massive", `locale`. For "builtin", `n_intents`, `per_intent`, `skew` and `seed`.
+        options: For "massive", `locale`. For "builtin", `n_intents`, `per_intent`, `skew` and `seed`.
             For a path, `text_column`, `label_column`, `header`, `delimiter`, `encoding`, `sheet`,
             `key` and `layout`, which settle an ambiguous file.
 
