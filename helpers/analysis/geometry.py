@@ -50,6 +50,10 @@ class Projection:
             raise InputError(f"threshold is a share of the variance, above 0 and up to 1, not {threshold!r}.")
         return int(np.sum(np.cumsum(self.variance) < threshold - 1e-12)) + 1 if self.variance.any() else 0
 
+    def participation_ratio(self) -> float:
+        """A dimensionality with no threshold: k if k axes share the variance equally."""
+        return float(1 / np.sum(self.variance**2)) if self.variance.any() else 0.0
+
     def _along(self, vectors: Array, k: int | None) -> Array:
         missing = max(0, (k or 0) - len(self.axes))
         return vectors @ np.pad(self.axes, ((0, missing), (0, 0)))[:k].T
@@ -76,8 +80,7 @@ def dimensionality(states: States, threshold: float = 0.95, scaled: bool = False
 
 def participation_ratio(states: States, scaled: bool = False) -> float:
     """A dimensionality with no threshold: k if k axes share the variance equally."""
-    variance = principal_axes(states, scaled).variance
-    return float(1 / np.sum(variance**2)) if variance.any() else 0.0
+    return principal_axes(states, scaled).participation_ratio()
 
 
 def silhouettes(states: States, labels: Sequence[Any] | Array) -> pd.Series:

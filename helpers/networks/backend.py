@@ -1,5 +1,6 @@
 """Importing TensorFlow late, and without its start-up log."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -21,7 +22,8 @@ def tensorflow() -> Any:
 
 def _import_quietly() -> None:
     # The first lines come from C++ before any log level applies, so only the descriptor can stop them.
-    saved = os.dup(2)
+    saved, collecting = os.dup(2), gc.isenabled()
+    gc.disable()  # a fifth of the import's time would go to collections that free nothing
     with tempfile.TemporaryFile() as sink:
         os.dup2(sink.fileno(), 2)
         try:
@@ -33,6 +35,8 @@ def _import_quietly() -> None:
         finally:
             os.dup2(saved, 2)
             os.close(saved)
+            if collecting:
+                gc.enable()
     # Each network size is traced on purpose, which TensorFlow would report as a mistake.
     tf.get_logger().addFilter(lambda record: "retracing" not in record.getMessage())
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
@@ -15,7 +15,7 @@ from tqdm import tqdm
 from helpers.data.dataset import Dataset
 from helpers.data.tokenizer import VOCAB_SIZE, Tokenizer
 from helpers.errors import InputError, whole_number
-from helpers.networks.cells import check_kind
+from helpers.networks.cells import Array, check_kind
 from helpers.networks.model import Model, load_model, network_name
 from helpers.networks.network import Network
 from helpers.networks.trainer import TRAINER_VERSION, Examples, Progress, Recipe, fit
@@ -150,6 +150,12 @@ def _prepare(
     return tokenizer, [
         Examples(tokenizer.encode(p.texts), np.array([number[y] for y in p.labels])) for p in parts
     ]
+
+
+def held_out_ids(data: Dataset, model: Model) -> Sequence[Array]:
+    """The token ids of the test split of the data that `model` was trained on, without tokenising again."""
+    s = model.settings
+    return _prepare(data, s["data"], s["split"], s["split_seed"], s["vocab_size"])[1][-1].sequences
 
 
 def _train(data: Dataset, s: dict[str, Any], progress: Progress | None) -> Model:

@@ -17,6 +17,7 @@ import joblib
 from helpers.errors import BookError, DataUnavailableError, InputError
 from helpers.publish import chapters
 from helpers.publish.chapters import Notebook
+from helpers.studies.grid import side_by_side
 
 MAX_AT_ONCE = 4  # each chapter may take 2 GB
 CELL_TIMEOUT = 1200
@@ -102,6 +103,4 @@ def run_chapters(paths: Sequence[Path], values: Mapping[str, Any] | None = None)
             return Outcome(path, time.perf_counter() - began, error=error)
         return Outcome(path, time.perf_counter() - began, notebook)
 
-    jobs = min(MAX_AT_ONCE, joblib.cpu_count())
-    parallel = joblib.Parallel(jobs, prefer="threads", batch_size=1, return_as="generator_unordered")
-    return parallel(joblib.delayed(attempt)(path) for path in paths)
+    return side_by_side(attempt, [[path] for path in paths], min(MAX_AT_ONCE, joblib.cpu_count()))

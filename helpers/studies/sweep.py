@@ -5,10 +5,8 @@ import io
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import filelock
-import joblib
 import pandas as pd
 from tqdm import tqdm
 
@@ -18,8 +16,9 @@ from helpers.data.dataset import Dataset
 from helpers.errors import InputError, whole_number
 from helpers.networks.cells import check_kind
 from helpers.networks.trainer import TRAINER_VERSION, Recipe
-from helpers.networks.training import check_trainable, exact_sizes, train
+from helpers.networks.training import check_trainable, exact_sizes, held_out_ids, train
 from helpers.storage import PathLike, write_atomically
+from helpers.studies.grid import Row, side_by_side
 
 SWEEP_FORMAT = 1
 SETTINGS = ("cell", "embed_dim", "hidden_dim", "seed", "max_epochs", "patience")
@@ -29,8 +28,6 @@ SCORES = (
 )  # fmt: skip
 COLUMNS = (*IDENTITY, *SCORES, "error", "format_version")
 
-Row = dict[str, Any]
-
 
 def run_one(data: Dataset, run: Row) -> Row:
     """Train and measure one network. A failure is returned in the row's `error`, not raised."""
@@ -39,15 +36,16 @@ def run_one(data: Dataset, run: Row) -> Row:
             raise InputError("This worker has another version of rnnbook. Install the same one everywhere.")
         with exact_sizes():
             model = train(data, **{name: run[name] for name in SETTINGS}, cache=False, progress=False)
-        states, history = stack(model.states(data.split().test.texts)), model.history
+        states, history = stack(model.network.states(held_out_ids(data, model))), model.history
         kept = history.val_loss.idxmin() if run["patience"] is not None else history.index[-1]
+        axes = geometry.principal_axes(states)
         scores = (
             len(history),
             round(history.val_accuracy[kept], 5),
             round(model.test_accuracy, 5),
-            geometry.dimensionality(states),
+            axes.dimensionality(),
             geometry.dimensionality(states, scaled=True),
-            round(geometry.participation_ratio(states), 3),
+            round(axes.participation_ratio(), 3),
         )
         return run | dict(zip(SCORES, scores))
     except Exception as error:
@@ -57,13 +55,6 @@ def run_one(data: Dataset, run: Row) -> Row:
 def _failed(run: Row, error: BaseException) -> Row:
     # The type's name comes first, so a spreadsheet never takes the cell for a formula.
     return run | {"error": f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"}
-
-
-def _locally(data: Dataset, runs: list[Row], jobs: int | None) -> Iterator[Row]:
-    # Threads, because the compiled epoch releases the GIL: they share each compiled program, and a kill
-    # leaves no worker behind.
-    parallel = joblib.Parallel(jobs or -1, prefer="threads", batch_size=1, return_as="generator_unordered")
-    return parallel(joblib.delayed(run_one)(data, run) for run in runs)
 
 
 def _on_cluster(data: Dataset, runs: list[Row], address: str) -> Iterator[Row]:
@@ -157,10 +148,12 @@ def sweep(
         rows = {_identity(row): row for row in _read(path)}
         runs = [run for key, run in wanted.items() if key not in rows or rows[key]["error"]]
         done = len(wanted) - len(runs)
+        if scheduler and runs:
+            finished = _on_cluster(data, runs, scheduler)
+        else:
+            finished = side_by_side(run_one, [(data, run) for run in runs], jobs)
         with tqdm(desc="Sweep", total=len(wanted), initial=done, unit="run", disable=not progress) as bar:
-            for row in (
-                _on_cluster(data, runs, scheduler) if scheduler and runs else _locally(data, runs, jobs)
-            ):
+            for row in finished:
                 rows[_identity(row)] = row | {"format_version": SWEEP_FORMAT}
                 write_atomically(path, _as_csv(list(rows.values())))
                 bar.update()

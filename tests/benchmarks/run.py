@@ -70,7 +70,7 @@ def keras_trainer(data):
 
     def fit(cell, size, seed, epochs, on_epoch=lambda *_: None):
         model = Network.untrained(
-            cell, 1000, size, size, len(data.intents), np.random.default_rng(seed)
+            cell, 1000, 16, size, len(data.intents), np.random.default_rng(seed)
         ).to_keras()
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         model.compile(keras.optimizers.Adam(5e-4), loss, steps_per_execution=64)
@@ -103,7 +103,7 @@ def our_grid():
     backend.keras()
     with tempfile.TemporaryDirectory() as folder:
         out, options = Path(folder, "a.csv"), {"max_epochs": GRID_EPOCHS, "patience": None, "progress": False}
-        return sum(timed(sweep, data, out, CELLS, [n], [n], SEEDS, **options) for n in SIZES)
+        return timed(sweep, data, out, CELLS, [16], SIZES, SEEDS, **options)
 
 
 def keras_grid():
@@ -112,7 +112,7 @@ def keras_grid():
 
 
 def grid():
-    what = f"3 cells x 2 sizes x 5 seeds, {GRID_EPOCHS} epochs each, with compiling, s"
+    what = f"3 cells x 2 hidden sizes x 5 seeds, {GRID_EPOCHS} epochs each, with compiling, s"
     yield what, fresh(our_grid), fresh(keras_grid)
 
 
