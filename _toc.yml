@@ -29,5 +29,6 @@ parts:
   - caption: Appendix
     chapters:
       - file: book/17-scorecard
+      - file: book/glossary
       - file: book/api
       - file: book/references

@@ -54,12 +54,8 @@ class Report:
         from helpers.studies import atlas
         from helpers.views.report import render
 
-        sample = self.test.subset(range(0, len(self.test), 1 + len(self.test) // 5000))
-        described = atlas.describe(self.model, sample) | {"accuracy": self.model.test_accuracy}
-        examples = {label: text for text, label in zip(sample.texts, sample.labels) if len(text) < 80}
-        return render(
-            self.summary, atlas.words_of(self.model) | {"networks": [described]}, list(examples.values())[:4]
-        )
+        examples = {label: text for text, label in zip(self.test.texts, self.test.labels) if len(text) < 80}
+        return render(self.summary, atlas.of_one(self.model, self.test), list(examples.values())[:4])
 
     def save(self, folder: PathLike) -> None:
         """Write `report.html`, `summary.json` and `model.npz`. Nothing is replaced until all three are ready."""

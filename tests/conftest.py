@@ -21,6 +21,7 @@ def isolated(tmp_path_factory):
         patch.setenv("RNNBOOK_DATA", os.environ.get("RNNBOOK_DATA") or str(cache_dir() / "data"))
         patch.setenv("RNNBOOK_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("RNNBOOK_OFFLINE", "1")
+        patch.setenv("RNNBOOK_BATCH", "1")
         for name in ("RNNBOOK_ADDRESS", "GITHUB_REPOSITORY", "GITHUB_SHA"):
             patch.delenv(name, raising=False)
         yield

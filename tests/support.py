@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import helpers
+from helpers.publish import chapters
 
 ROOT = Path(__file__).resolve().parents[1]
 CELLS = ["vanilla", "gru", "lstm"]
@@ -27,6 +28,11 @@ def on_disk(name):
 def real(name):
     """A real data set, if it is on this machine. Tests never download one."""
     return on_disk(name) or pytest.skip(f"the data set {name} is not on this machine; set RNNBOOK_DATA")
+
+
+def setup_cell():
+    """The front page's set-up cell, which every chapter must share."""
+    return chapters.tagged(chapters.read(chapters.every()[0]), "setup")[0].source
 
 
 def missing(what):

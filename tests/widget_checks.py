@@ -30,6 +30,14 @@ def check_live():
     assert "ZeroDivisionError" in status.value and picture.value == good
 
 
+def check_retrain():
+    data, drawn = helpers.load_dataset("builtin"), []
+    first = helpers.train(data, hidden_dim=4, max_epochs=1, learning_rate=0.01, split="stratified", seed=3)
+    box = widgets.retrain(first, data, lambda model: drawn.append(model) or style.panels()[0])
+    box.children[2].value = 6
+    assert drawn[1].settings == first.settings | {"hidden_dim": 6}
+
+
 def check_upload():
     button, result = widgets.upload(lambda data: f"{len(data)} rows").children
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from helpers.errors import InputError
+from helpers.networks.cells import Array
 
-Array = np.ndarray
 States = Array | Sequence[Array]
 
 
@@ -31,9 +31,9 @@ def last(paths: Sequence[Array]) -> Array:
     return np.array([path[-1] if len(path) else np.zeros(path.shape[1]) for path in paths])
 
 
-def per_token(values: Sequence[Any] | Array, paths: Sequence[Array]) -> Array:
-    """Repeat each sentence's value for each of its states, to line up with `stack(paths)`."""
-    return np.repeat(np.asarray(values), [len(path) for path in paths])
+def from_start(path: Array) -> Array:
+    """h_1 to h_T, with the zeros of h_0 put in front."""
+    return np.vstack([np.zeros(path.shape[1]), path])
 
 
 def labels_for(states: Array, labels: Sequence[Any] | Array) -> Array:

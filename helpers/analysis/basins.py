@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from helpers.analysis.arrays import Array, States, unit
+from helpers.analysis.arrays import States, unit
 from helpers.analysis.fixed_points import FixedPoints
 from helpers.analysis.search import distinct
 from helpers.analysis.systems import as_system
+from helpers.networks.cells import Array
 
 UNSETTLED = -1
 ARRIVED = 1e-3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from helpers.analysis.arrays import Array
 from helpers.analysis.systems import System
+from helpers.networks.cells import Array
 
 MAX_STEPS = 120
 BLOCK = 1 << 20  # Jacobian entries held at once, which is what bounds the memory

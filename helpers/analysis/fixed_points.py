@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from helpers.analysis.arrays import Array, States
+from helpers.analysis.arrays import States
 from helpers.analysis.descent import speed
 from helpers.analysis.search import Search
 from helpers.analysis.systems import as_system
 from helpers.errors import whole_number
+from helpers.networks.cells import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

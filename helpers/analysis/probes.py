@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from helpers.analysis.arrays import Array, stack
+from helpers.analysis.arrays import stack
 from helpers.errors import InputError
+from helpers.networks.cells import Array
 
 Hypothesis = Sequence[Sequence[Any]] | Sequence[Array]
 

@@ -7,9 +7,10 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from helpers.analysis.arrays import Array, unit
+from helpers.analysis.arrays import unit
 from helpers.analysis.descent import descend, speed
 from helpers.analysis.systems import System
+from helpers.networks.cells import Array
 
 FIXED_SPEED = 1e-8  # the paper's threshold; a root must also pass the far stricter test in `_is_root`
 WAVE = 256
@@ -51,9 +52,8 @@ class Search:
         self.budget = budget
         self.system, self.starts, self.rng = system, starts, np.random.default_rng(0)
         self.extent = max(1.0, starts.max(), -starts.min())
-        self.tolerance = system.precision ** (
-            1 / 3
-        )  # 6e-6: how near two points, or an eigenvalue and 1, may be
+        # 6e-6 in float64: how near two points, or an eigenvalue and 1, may be and still count as equal.
+        self.tolerance = system.precision ** (1 / 3)
         self.regular = self.singular = self.slow = np.empty((0, starts.shape[1]))
 
     def run(self, exhaustive: bool) -> bool:
@@ -155,9 +155,8 @@ class Search:
         for share in (0.2, 0.35, 0.5, 0.65, 0.8):
             between = samples[links.row] + share * (samples[links.col] - samples[links.row])
             ends, q, _ = descend(self.system, between, self.extent)
-            links.data[
-                ~self._is_root(ends, q) | (np.linalg.norm(ends - between, axis=1) > links.data / 3)
-            ] = 0
+            strayed = np.linalg.norm(ends - between, axis=1) > links.data / 3
+            links.data[strayed | ~self._is_root(ends, q)] = 0
         links.eliminate_zeros()
         count, group = connected_components(links, directed=False)
         return points[~extended], [samples[group == k] for k in range(count)]

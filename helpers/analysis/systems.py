@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from helpers.analysis.arrays import Array, States, stack
+from helpers.analysis.arrays import States, stack
 from helpers.errors import InputError, UnsupportedError
-from helpers.networks.cells import SIGMOID, TANH, Cell
+from helpers.networks.cells import SIGMOID, TANH, Array, Cell
 from helpers.networks.from_keras import cell_from_keras
 from helpers.networks.model import Model
 from helpers.networks.network import Network
@@ -51,23 +51,17 @@ def as_system(system: Any, starts: States, inputs: Any = None) -> tuple[System, 
     if not isinstance(system, Cell):
         return _from_function(system, states, x), states
     if states.shape[1] != system.width:
-        hint = " An LSTM's state is h and c side by side: use states(texts, full=True)." * (
-            system.kind == "lstm"
-        )
-        raise InputError(
-            f"starts have width {states.shape[1]}, but the state has width {system.width}.{hint}"
-        )
+        message = f"starts have width {states.shape[1]}, but the state has width {system.width}."
+        if system.kind == "lstm":
+            message += " An LSTM's state is h and c side by side: use states(texts, full=True)."
+        raise InputError(message)
     if x is not None and len(x) != len(system.kernel):
         raise InputError(f"inputs must be one vector of length {len(system.kernel)}, not {len(x)}.")
     step, jacobian, input_jacobian = (
         partial(f, inputs=x) for f in (system.step, system.jacobian, system.input_jacobian)
     )
-    return System(
-        step,
-        jacobian,
-        input_jacobian,
-        system.hidden_dim * (system.activation is TANH and system.gate is SIGMOID),
-    ), states
+    trapped = system.hidden_dim if system.activation is TANH and system.gate is SIGMOID else 0
+    return System(step, jacobian, input_jacobian, trapped), states
 
 
 def _from_function(function: Callable[..., Any], starts: Array, x: Array | None) -> System:
@@ -97,9 +91,8 @@ def _from_function(function: Callable[..., Any], starts: Array, x: Array | None)
         n, width = states.shape
         shifts = nudge * np.maximum(1, np.abs(states))[:, :, None] * np.eye(width)
         ahead, behind = (step((states[:, None] + s).reshape(-1, width)) for s in (shifts, -shifts))
-        return ((ahead - behind).reshape(n, width, width) / (2 * shifts.sum(2, keepdims=True))).transpose(
-            0, 2, 1
-        )
+        slopes = (ahead - behind).reshape(n, width, width) / (2 * shifts.sum(2, keepdims=True))
+        return slopes.transpose(0, 2, 1)
 
     def input_jacobian(states: Array) -> Array:
         shifts = nudge * np.eye(len(arguments[0]))

@@ -1,6 +1,7 @@
 """The study's training, held-out and test sentences, and a recurrent network trained to evaluate them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +16,9 @@ TRAINING = ("L1", "L2", "L4", "L5", "L7")
 HELD_OUT = {"L3": 500, "L6": 800, "L8": 800}
 LANGUAGES = (*(f"L{n}" for n in range(1, 10)), "L9L", "L9R")
 OUTPUT_SCALE = 10.0
+RECIPE = Recipe(
+    patience=None, learning_rate=0.01, batch_size=64, decay_to=0.01, clip=100.0, output_scale=OUTPUT_SCALE
+)
 TOKEN_IDS = {word: number for number, word in enumerate(WORDS, start=1)}  # 0 is Keras's padding
 
 # Negative seeds, so that no training seed can draw the same sentences.
@@ -26,11 +30,10 @@ def training_set(seed: int, each: int = 3000) -> list[str]:
     return [text for language in TRAINING for text in generate(language, each, seed)]
 
 
-def held_out_set() -> list[str]:
+@lru_cache(maxsize=1)
+def held_out_set() -> tuple[str, ...]:
     """The sentences of L3, L6 and L8 on which networks are chosen."""
-    return [
-        text for language, count in HELD_OUT.items() for text in generate(language, count, _HELD_OUT_SEED)
-    ]
+    return tuple(text for name, count in HELD_OUT.items() for text in generate(name, count, _HELD_OUT_SEED))
 
 
 @lru_cache(maxsize=1)
@@ -87,15 +90,7 @@ def train_network(
     sizes = whole_number("embed_dim", embed_dim), whole_number("hidden_dim", hidden_dim)
     network = Network.untrained(cell, len(WORDS) + 1, *sizes, 1, rng)
     if max_epochs != 0:
-        recipe = Recipe(
-            max_epochs,
-            None,
-            0.01,
-            64,
-            decay_to=0.01,
-            clip=100.0,
-            output_scale=OUTPUT_SCALE,
-        )
+        recipe = replace(RECIPE, max_epochs=max_epochs)
         train, held_out = (
             Examples(encode(texts), values(texts)) for texts in (training_set(seed), held_out_set())
         )

@@ -1,26 +1,29 @@
-"""The TreeRNN, p = tanh(W_L x1 + W_M x2 + W_R x3 + b), trained for many restarts at once."""
+"""The TreeRNN, p = tanh(W_L x_L + W_M x_M + W_R x_R + b), trained for many restarts at once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from helpers.arithmetic import task
-from helpers.arithmetic.language import WORDS, Tree, parse
+from helpers.arithmetic.language import LARGEST, WORDS, Tree, parse
 from helpers.errors import InputError, TrainingError, whole_number
 from helpers.networks import backend
 from helpers.networks.cells import Array
+from helpers.networks.program import BETA_1, BETA_2, EPSILON
 from helpers.networks.trainer import Progress
 
 TREE_WORDS = WORDS[:-2]  # the tree itself stands in for the brackets
+NUMBERS = np.arange(-LARGEST, LARGEST + 1)
 OUTPUT_SCALE = 30.0
 # For each objective: the batch size, the learning rate, and the range of the first weights.
 RECIPES = {"regression": (100, 0.03, 1.0), "comparison": (24, 0.1, 0.1)}
 
 
-def schedule(texts: Sequence[str]) -> tuple[Array, Array, Array]:
+@lru_cache(maxsize=16)
+def schedule(texts: tuple[str, ...]) -> tuple[Array, Array, Array]:
     """Lay trees out so that all can be composed in step, whatever their shapes.
 
     Each tree has a row of slots: its leaves, then its operations from the bottom up. Returns the word in
@@ -40,11 +43,8 @@ def schedule(texts: Sequence[str]) -> tuple[Array, Array, Array]:
         used[1] += 1
         return size + used[1] - 1
 
-    return (
-        leaves,
-        steps,
-        np.array([place(parse(text), row, [0, 0]) for row, text in enumerate(texts)], np.int32),
-    )
+    roots = [place(parse(text), row, [0, 0]) for row, text in enumerate(texts)]
+    return leaves, steps, np.array(roots, np.int32)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,22 +70,16 @@ class TreeRNN:
         return self.embedding[TREE_WORDS.index(str(word))]
 
     def project(self, left: Array, operator: Array, right: Array) -> list[Array]:
-        """W_L x1, W_M x2 and W_R x3."""
+        """W_L x_L, W_M x_M and W_R x_R."""
         return [x @ matrix.T.astype(np.float64) for x, matrix in zip((left, operator, right), self.matrices)]
 
     def compose(self, left: Array, operator: Array, right: Array) -> Array:
         """Project, sum and squash."""
         return np.tanh(sum(self.project(left, operator, right)) + self.bias)
 
-    def vector(self, tree: Tree) -> Array:
-        """The vector at the top of one tree."""
-        if isinstance(tree, int):
-            return self.embed(tree)
-        return self.compose(self.vector(tree.left), self.embed(tree.operator), self.vector(tree.right))
-
-    def roots(self, layout: tuple[Array, Array, Array]) -> Array:
-        """The vectors at the tops of many trees, laid out by `schedule`."""
-        leaves, steps, root = layout
+    def roots(self, texts: Sequence[str]) -> Array:
+        """The vector at the top of each sentence's tree."""
+        leaves, steps, root = schedule(tuple(texts))
         rows, slots = np.arange(len(root)), self.embedding[leaves].astype(np.float64)
         for left, operator, right in steps.transpose(1, 2, 0):
             parent = self.compose(slots[rows, left], self.embedding[operator], slots[rows, right])
@@ -96,9 +90,9 @@ class TreeRNN:
         """The head's outputs."""
         return vectors @ self.head.T + self.head_bias
 
-    def score(self, layout: tuple[Array, Array, Array], values: Array) -> float:
-        """Mean squared error, or for a comparing head its accuracy on random pairs of these trees."""
-        roots = self.roots(layout)
+    def score(self, texts: Sequence[str]) -> float:
+        """Mean squared error, or for a comparing head its accuracy on random pairs of these sentences."""
+        roots, values = self.roots(texts), task.values(texts)
         if len(self.head) == 1:
             return float(np.mean((self.read(roots)[:, 0] - values) ** 2))
         other = np.random.default_rng(0).permutation(len(roots))
@@ -145,9 +139,9 @@ def _epoch_program(comparison: bool) -> Callable[..., Any]:
             if comparison:  # Adagrad
                 m, v = [tf.convert_to_tensor(g) for g in grads], [b + tf.square(g) for b, g in zip(v, grads)]
             else:  # Adam
-                m = [0.9 * a + 0.1 * tf.convert_to_tensor(g) for a, g in zip(m, grads)]
-                v = [0.999 * b + 0.001 * tf.square(g) for b, g in zip(v, grads)]
-            weights = [w - tf.gather(rates, i) * a / (tf.sqrt(b) + 1e-7) for w, a, b in zip(weights, m, v)]
+                m = [BETA_1 * a + (1 - BETA_1) * tf.convert_to_tensor(g) for a, g in zip(m, grads)]
+                v = [BETA_2 * b + (1 - BETA_2) * tf.square(g) for b, g in zip(v, grads)]
+            weights = [w - tf.gather(rates, i) * a / (tf.sqrt(b) + EPSILON) for w, a, b in zip(weights, m, v)]
             return i + 1, weights, m, v, total + losses / rates.shape[0]
 
         return tf.while_loop(
@@ -186,13 +180,13 @@ def train_trees(
     weights = [rng.uniform(-bound, bound, (*shape, restarts)).astype(np.float32) for shape, bound in plan]
     m = v = [np.zeros_like(w) for w in weights]
     texts = task.training_set(seed)
-    columns, count = [*schedule(texts), task.values(texts).astype(np.float32)], len(texts) // size
+    columns, count = [*schedule(tuple(texts)), task.values(texts).astype(np.float32)], len(texts) // size
     for number in range(whole_number("max_epochs", max_epochs, 0)):
         rows = np.hstack([rng.permutation(len(texts)).reshape(count, size) for _ in range(1 + comparison)])
         step, rates = number * count + np.arange(1, count + 1), np.full(count, rate)
         if not comparison:
-            rates *= (0.505 + 0.495 * np.cos(np.pi * step / (max_epochs * count))) * np.sqrt(1 - 0.999**step)
-            rates /= 1 - 0.9**step
+            rates *= (0.505 + 0.495 * np.cos(np.pi * step / (max_epochs * count))) * np.sqrt(1 - BETA_2**step)
+            rates /= 1 - BETA_1**step
         with backend.tensorflow().device("CPU"):
             data = [column[rows] for column in columns]
             weights, m, v, losses = _epoch_program(comparison)(weights, m, v, data, rates.astype(np.float32))

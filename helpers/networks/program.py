@@ -159,8 +159,7 @@ def epoch_program(
         rows = weights[0].shape[1] + n * (2 if kind == "lstm" else 1), n * (1 if kind == "vanilla" else 4)
         buffers = [tf.zeros((longest, count, size)) for count in rows]
         blank = tf.zeros_like(data.rate)
-        return tf.while_loop(lambda i, *_: i < data.count, batch, (0, weights, m, v, blank, blank, buffers))[
-            1:6
-        ]
+        carried = 0, weights, m, v, blank, blank, buffers
+        return tf.while_loop(lambda i, *_: i < data.count, batch, carried)[1:6]
 
     return tf.function(epoch, jit_compile=True, autograph=False)

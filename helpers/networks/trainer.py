@@ -1,5 +1,6 @@
 """The trainer of both studies: shuffled batches, Adam, and early stopping around the compiled epoch."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -183,11 +184,9 @@ def fit(
 
     if recipe.max_epochs == 0:
         return result(network)
-    kind, (vocab_size, embed_dim), hidden_dim = (
-        network.cell.kind,
-        network.embedding.shape,
-        network.cell.hidden_dim,
-    )
+    kind = network.cell.kind
+    (vocab_size, embed_dim) = network.embedding.shape
+    hidden_dim = network.cell.hidden_dim
     embed_room, hidden_room = (
         next((b for b in BUCKETS if buckets and size <= b), size) for size in (embed_dim, hidden_dim)
     )
@@ -195,7 +194,7 @@ def fit(
     weights = best = _resize(kind, network.weights, vocab_room, embed_room, hidden_room)
     m = v = [np.zeros_like(w) for w in weights]
     other = None
-    if buckets and hidden_room in BUCKETS:
+    if buckets and hidden_room in BUCKETS and not os.environ.get("RNNBOOK_BATCH"):
         other = _resize(kind, m, vocab_room, embed_room, sum(BUCKETS) - hidden_room)
 
     schedule = _Schedule(train, validation, recipe)

@@ -127,7 +127,7 @@ def exact_sizes() -> Iterator[None]:
 def _progress_bar(progress: bool | Progress, name: str) -> Iterator[Progress | None]:
     if callable(progress):
         yield progress
-    elif not progress or os.environ.get("RNNBOOK_QUIET"):
+    elif not progress or os.environ.get("RNNBOOK_BATCH"):
         yield None
     else:
         with tqdm(desc=f"Training {name}", unit=" epochs", leave=False, file=sys.stderr) as bar:

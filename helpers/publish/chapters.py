@@ -17,7 +17,6 @@ Notebook = Any
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the book inside the package. In a checkout it lies beside it.
 SOURCE = PACKAGE / "_source" if (PACKAGE / "_source").is_dir() else PACKAGE.parent
-SETUP_CELL = Path(__file__).with_name("setup_cell.txt").read_text("utf-8").rstrip()
 
 
 def every() -> list[Path]:

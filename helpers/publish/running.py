@@ -59,20 +59,15 @@ def run_notebook(
         (kernel / "kernel.json").write_text(
             json.dumps({"argv": argv, "language": "python", "display_name": "rnnbook"})
         )
-        environment = os.environ | {"JUPYTER_PATH": name, "RNNBOOK_READ_LOG": str(log), "RNNBOOK_QUIET": "1"}
+        environment = os.environ | {"JUPYTER_PATH": name, "RNNBOOK_READ_LOG": str(log), "RNNBOOK_BATCH": "1"}
         # The matrices are small and chapters run side by side, so more threads would only contend.
         environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         for variable in ("RNNBOOK_DATA", "RNNBOOK_CACHE"):
             if environment.get(variable):
                 environment[variable] = str(Path(environment[variable]).expanduser().resolve())
         command = [sys.executable, "-m", "papermill", str(path.resolve()), str(result), "--kernel", "rnnbook"]
-        command += [
-            "--language=python",
-            "--no-progress-bar",
-            "--no-request-save-on-cell-execute",
-            "--execution-timeout",
-            str(CELL_TIMEOUT),
-        ]
+        command += ["--language=python", "--no-progress-bar", "--no-request-save-on-cell-execute"]
+        command += ["--execution-timeout", str(CELL_TIMEOUT)]
         command += ["--parameters_yaml", json.dumps(values)] if values else []
         done = subprocess.run(
             command, cwd=empty, env=environment, capture_output=True, stdin=subprocess.DEVNULL

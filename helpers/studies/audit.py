@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from helpers.analysis import diagnosis, geometry
-from helpers.analysis.arrays import Array, stack
+from helpers.analysis.arrays import stack
 from helpers.analysis.fixed_points import find_fixed_points
 from helpers.data.dataset import Dataset, Split
 from helpers.data.tokenizer import tokenize
 from helpers.errors import InputError
+from helpers.networks.cells import Array
 from helpers.networks.model import Model
 from helpers.storage import FORMAT_VERSION
 
@@ -59,10 +60,8 @@ def _word_margins(data: Dataset, learn: Array, features: Any, rows: Array) -> Ar
     """A bag-of-words classifier's score for each intent on `rows`, when it is fitted on `learn`."""
     from sklearn.svm import LinearSVC
 
-    targets, margins = (
-        np.searchsorted(data.intents, data.labels)[learn],
-        np.full((len(rows), len(data.intents)), -1, np.float32),
-    )
+    targets = np.searchsorted(data.intents, data.labels)[learn]
+    margins = np.full((len(rows), len(data.intents)), -1, np.float32)
     seen = np.unique(targets)
     if len(seen) > 1:
         with warnings.catch_warnings(action="ignore"):  # about rare classes, which the report covers
@@ -104,10 +103,8 @@ def suspects(data: Dataset, model: Model) -> pd.DataFrame:
     for k in np.unique(fold):
         rows = np.flatnonzero(fold == k)
         margins = _word_margins(data, np.flatnonzero(fold != k), features, rows)
-        doubt[rows], better[rows] = (
-            margins.max(1) - margins[np.arange(len(rows)), own[rows]],
-            margins.argmax(1),
-        )
+        doubt[rows] = margins.max(1) - margins[np.arange(len(rows)), own[rows]]
+        better[rows] = margins.argmax(1)
     doubt[np.bincount(own)[own] < 3] = 0  # with so few examples, every one would look out of place
     worst = [row for row in np.argsort(-doubt, kind="stable")[:SUSPECTS] if doubt[row] > 0.25]
     chosen = data.subset(worst)
@@ -130,19 +127,24 @@ def _cautions(data: Dataset, test: Dataset, accuracy: float, baseline: float) ->
     spellings = Counter(intent.casefold() for intent in data.intents)
     twins = [intent for intent in data.intents if spellings[intent.casefold()] > 1]
     repeats = len(data) - len(set(data.texts))
-    cautions = {
-        f"There is too little data to trust these figures: only {len(test)} utterances are held out for testing.": len(
-            test
+    cautions = []
+    if len(test) < 100:
+        cautions.append(
+            f"There is too little data to trust these figures: only {len(test)} utterances are held out for testing."
         )
-        < 100,
-        f"With under 25 examples each, there is too little data to judge these intents: {some(rare)}.": rare,
-        f"These intents differ only in case, and are treated as different: {some(twins)}.": twins,
-        f"{repeats:,} rows repeat another, so the test scores flatter the models.": repeats > 0.1 * len(data),
-        "Counting words beats the network clearly, so its states may say more about it than about your intents.": (
-            baseline > accuracy + 0.05
-        ),
-    }
-    return [text for text, applies in cautions.items() if applies]
+    if rare:
+        cautions.append(
+            f"With under 25 examples each, there is too little data to judge these intents: {some(rare)}."
+        )
+    if twins:
+        cautions.append(f"These intents differ only in case, and are treated as different: {some(twins)}.")
+    if repeats > 0.1 * len(data):
+        cautions.append(f"{repeats:,} rows repeat another, so the test scores flatter the models.")
+    if baseline > accuracy + 0.05:
+        cautions.append(
+            "Counting words beats the network clearly, so its states may say more about it than about your intents."
+        )
+    return cautions
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -171,7 +173,7 @@ def summarise(data: Dataset, parts: Split, model: Model) -> dict[str, Any]:
     whole = stack(
         model.states(np.random.default_rng(0).permutation(np.array(test.texts, object))[:5000], full=True)
     )
-    states = whole[:, : model.network.cell.hidden_dim]
+    axes = geometry.principal_axes(whole[:, : model.network.cell.hidden_dim])
     with warnings.catch_warnings(action="ignore"):  # an incomplete search is reported in the summary instead
         found = find_fixed_points(model, whole, budget=max(100, 4_000_000 // whole.shape[1] ** 2))
     interval = binomtest(round(scores["accuracy"] * len(test)), len(test)).proportion_ci(method="wilson")
@@ -187,9 +189,9 @@ def summarise(data: Dataset, parts: Split, model: Model) -> dict[str, Any]:
         "test_accuracy": scores.pop("accuracy"),
         "accuracy_interval": [float(interval.low), float(interval.high)],
         **scores,
-        "dimensionality": geometry.dimensionality(states),
-        "participation_ratio": geometry.participation_ratio(states),
-        "variance_shares": geometry.principal_axes(states).variance.round(5).tolist(),
+        "dimensionality": axes.dimensionality(),
+        "participation_ratio": axes.participation_ratio(),
+        "variance_shares": axes.variance.round(5).tolist(),
         "fixed_points": {
             "attractors": int(found.stable.sum()),
             "saddles": int(np.sum(found.index > 0)),

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from helpers.analysis import basins, geometry
-from helpers.analysis.arrays import Array, last
+from helpers.analysis.arrays import last
 from helpers.analysis.diagnosis import intent_table
 from helpers.data.dataset import PARTS, Dataset
+from helpers.networks.cells import Array
 from helpers.networks.training import train
 from helpers.studies.grid import Row, over, tabulate
 

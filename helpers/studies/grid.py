@@ -30,7 +30,7 @@ def side_by_side(
 
 def over(function: Callable[..., T], *axes: Sequence[Any]) -> list[T]:
     """`function` of each combination of `axes`, in order, on all cores."""
-    calls, quiet = list(itertools.product(*axes)), bool(os.environ.get("RNNBOOK_QUIET"))
+    calls, quiet = list(itertools.product(*axes)), bool(os.environ.get("RNNBOOK_BATCH"))
     return list(
         tqdm(side_by_side(function, calls, ordered=True), total=len(calls), leave=False, disable=quiet)
     )

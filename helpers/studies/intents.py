@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from helpers.analysis import basins, geometry
-from helpers.analysis.arrays import last, per_token, stack
+from helpers.analysis.arrays import last, stack
 from helpers.analysis.fixed_points import find_fixed_points
+from helpers.analysis.survey import Survey
 from helpers.data.dataset import Dataset
 from helpers.errors import TrainingError
 from helpers.networks.training import train
@@ -42,19 +43,31 @@ def size_effects(sweep: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.MultiIndex.from_product([["slope", "margin"], sizes])).T
 
 
+def size_grid(sweep: pd.DataFrame, n_intents: int) -> pd.DataFrame:
+    """For each cell and pair of sizes: mean `accuracy`, median dimensionality `d`, and whether it is `thrifty`.
+
+    A thrifty network has d below N - 1, and is within half a point of the best hidden size's accuracy.
+    """
+    grid = sweep.groupby(["cell", "embed_dim", "hidden_dim"]).agg(
+        accuracy=("test_accuracy", "mean"), d=("dimensionality", "median")
+    )
+    best = grid.accuracy.groupby(["cell", "embed_dim"]).transform("max")
+    return grid.assign(thrifty=(grid.d < n_intents - 1) & (grid.accuracy > best - 0.005))
+
+
 def geometry_table(data: Dataset, shapes: Shapes, seeds: int) -> pd.DataFrame:
     """Dimensionality, clusters and alignment: one row for each network, trained or not, and each kind of unit."""
     test = data.split().test
 
     def measure(shape: tuple[str, int], seed: int, trained: bool) -> Iterator[Row]:
         model = train(data, shape[0], shape[1], shape[1], seed, max_epochs=100 * trained, progress=False)
-        paths = model.states(test.texts)
-        states, labels = stack(paths), per_token(test.labels, paths)
+        seen = Survey.of(model, test)
+        paths, states, labels = seen.paths, seen.states, seen.state_labels
         for scaled in (False, True):
             axes = geometry.principal_axes(states, scaled)
             d = axes.dimensionality()
             top, full = (geometry.cluster(axes.points(states, k), labels) for k in (d, None))
-            ends = geometry.cluster(axes.points(last(paths), d), test.labels)
+            ends = geometry.cluster(axes.points(seen.ends, d), test.labels)
             near, wide = (
                 geometry.alignment(paths, test.labels, model.readout, model.intents, scaled, t)
                 for t in (True, False)
@@ -66,7 +79,7 @@ def geometry_table(data: Dataset, shapes: Shapes, seeds: int) -> pd.DataFrame:
                 "units": "scaled" if scaled else "raw",
                 "test_accuracy": model.test_accuracy,
                 "dimensionality": d,
-                "participation_ratio": geometry.participation_ratio(states, scaled),
+                "participation_ratio": axes.participation_ratio(),
                 "silhouette_top": top.silhouette,
                 "silhouette_full": full.silhouette,
                 "label_silhouette": full.label_silhouette,

@@ -24,10 +24,3 @@ def table(name: str) -> pd.DataFrame:
     """One published table."""
     entry = _read()["tables"][name]
     return pd.DataFrame.from_dict(entry["rows"], "index", columns=entry["columns"]).apply(pd.to_numeric)
-
-
-def source(name: str) -> str:
-    """Who published a figure or table, and where."""
-    everything = _read()
-    paper, place = (everything["values"] | everything["tables"])[name]["source"]
-    return f"{everything['sources'][paper]}, {place}"

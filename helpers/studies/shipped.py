@@ -18,6 +18,7 @@ from helpers.arithmetic.treernn import TreeRNN
 from helpers.data import load_dataset
 from helpers.data.dataset import Dataset
 from helpers.errors import InputError
+from helpers.networks.cells import GATES
 from helpers.networks.model import Model, load_model
 from helpers.networks.network import Network
 from helpers.networks.trainer import TRAINER_VERSION
@@ -25,7 +26,7 @@ from helpers.storage import FORMAT_VERSION, digest, pack_arrays, read_arrays, wr
 from helpers.studies import atlas, beyond, intents, sums
 
 FOLDER = Path(__file__).with_name("results")
-CELLS = ["vanilla", "gru", "lstm"]
+CELLS = list(GATES)
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,12 @@ STUDIES = {
         beyond.intent_count_table,
         "csv",
         "clinc150",
-        {"counts": [2, 3, 5, 10, 20, 50, 100, 150], "hidden_dims": [16, 384], "seeds": 3, **_MANY_INTENTS},
+        {
+            "counts": [2, 3, 5, 10, 20, 50, 100, 150],
+            "hidden_dims": [16, 64, 384],
+            "seeds": 3,
+            **_MANY_INTENTS,
+        },
         {"counts": [2, 5], "hidden_dims": [4, 32], "seeds": 1},
     ),
     "scope-models": Study(

@@ -1,6 +1,5 @@
 """Explorers: HTML that runs trained weights in the reader's browser, with no kernel and no network."""
 
-import base64
 import html
 import json
 from collections.abc import Mapping, Sequence
@@ -40,7 +39,7 @@ def embed(kind: str, scripts: Sequence[str], data: Json, fallback: Figure, alt: 
     payload = json.dumps(data | {"css": (WEB / "explorer.css").read_text("utf-8")}, separators=(",", ":"))
     payload = payload.replace("<", "\\u003c")
     code = "\n".join((WEB / f"{name}.js").read_text("utf-8") for name in ("network", "ui", "plot", *scripts))
-    key, picture = digest([kind, payload])[:12], base64.b64encode(style.png(fallback, 80)).decode()
+    key, picture = digest([kind, payload])[:12], style.png(fallback, 80)
     return (
         f'<div class="rnn-explorer" data-kind="{kind}" data-key="{key}" data-lm-suppress-shortcuts="true">'
         f'<img alt="{html.escape(alt)}" style="max-width:100%" src="data:image/png;base64,{picture}">'

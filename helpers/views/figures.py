@@ -8,7 +8,10 @@ import pandas as pd
 from matplotlib import patheffects
 from matplotlib.ticker import MaxNLocator
 
-from helpers.analysis.arrays import Array
+from helpers.analysis.arrays import from_start
+from helpers.analysis.survey import Survey
+from helpers.arithmetic.task import LANGUAGES
+from helpers.networks.cells import Array
 from helpers.views.style import GREEN, GREY, INK, colours
 
 _HALO = [patheffects.withStroke(linewidth=3, foreground="white")]
@@ -20,25 +23,35 @@ def cloud(
 ) -> None:
     """Scatter up to 5,000 projected states, (n, 2) or (n, 3), in the colours of their intents."""
     some, colour = np.random.default_rng(0).permutation(len(points))[:5000], colours(intents)
-    flat = {"depthshade": False} if points.shape[1] == 3 else {}
-    ax.scatter(
-        *points[some].T, c=[colour[y] for y in np.asarray(labels)[some]], s=6, alpha=alpha, lw=0, **flat
-    )
+    look = {"s": 6, "alpha": alpha, "lw": 0} | ({"depthshade": False} if points.shape[1] == 3 else {})
+    ax.scatter(*points[some].T, c=[colour[y] for y in np.asarray(labels)[some]], **look)
     ax.set(xlabel="PC 1", ylabel="PC 2")
     if points.shape[1] == 3:
         ax.set_zlabel("PC 3")
-        ax.set_box_aspect((1, 1, 0.6), zoom=1.12)
-        ax.view_init(42, -72)
+        ax.margins(0)
+        ax.set_box_aspect((1.3, 1, 0.6), zoom=1.17)
+        ax.view_init(54, -78)
         for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
             axis.set(major_locator=MaxNLocator(4), ticklabels=[], pane_color="white")
             axis.labelpad = -10
 
 
-def path(ax: Any, points: Array, colour: str, words: Sequence[str] = ()) -> None:
-    """Draw a trajectory whose first point is the initial state, with each word beside the state it led to."""
-    ax.plot(
-        *points.T, "o-", color=colour, markersize=4, markeredgecolor="white", markeredgewidth=0.5, zorder=3
-    )
+def _dimensions(ax: Any) -> int:
+    return 3 if ax.name == "3d" else 2
+
+
+def visited(ax: Any, seen: Survey, alpha: float = 0.5, final: bool = False) -> None:
+    """The cloud of a survey's states, or of its `final` ones, in as many dimensions as `ax` has."""
+    states, labels = (seen.ends, seen.labels) if final else (seen.states, seen.state_labels)
+    cloud(ax, seen.axes.points(states, _dimensions(ax)), labels, seen.intents, alpha)
+
+
+def trajectory(
+    ax: Any, seen: Survey, path: Array, colour: str, words: Sequence[str] = (), width: float = 1.8
+) -> None:
+    """Draw `path` from h_0 on a survey's axes, with each word beside the state that it led to."""
+    points = seen.axes.points(from_start(path), _dimensions(ax))
+    ax.plot(*points.T, "o-", color=colour, lw=width, ms=2.2 * width, mec="white", mew=0.5, zorder=3)
     ax.plot(*points[:1].T, "s", color=INK, markersize=6, zorder=4)
     for word, point in zip(words, points[1:]):
         label(ax, point, word)
@@ -150,3 +163,14 @@ def variance(ax: Any, shares: Array, **line: Any) -> None:
     ax.axhline(0.95, color=GREY, linestyle=":", linewidth=1.2)
     ax.set(xlabel="principal components", ylabel="share of variance", ylim=(0, 1.04))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def by_language(ax: Any, values: pd.Series, name: str | None, colour: str, look: str, **line: Any) -> None:
+    """A line across L1 to L9. L9L and L9R are not longer than L9, so their marks stand apart.
+
+    `look` is a marker and then a line style, such as "o--".
+    """
+    places, heights = [*range(9), 9.4, 10.4], values.reindex(LANGUAGES).to_numpy(float)
+    ax.plot(places[:9], heights[:9], look, label=name, color=colour, **line)
+    ax.plot(places[9:], heights[9:], look[0], color=colour)
+    ax.set_xticks(places, LANGUAGES)

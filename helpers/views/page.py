@@ -1,6 +1,6 @@
 """What a chapter puts on its page, in forms that the site, JupyterLab and Colab all show."""
 
-import base64
+import re
 import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -19,14 +19,18 @@ def start() -> None:
     matplotlib.style.use(style.STYLE_FILE)
 
 
+def _minus_signs(text: str) -> str:
+    return re.sub(r"(?<![^\s(])-(?=\d)", "\u2212", text)
+
+
 def say(markdown: str) -> None:
     """Show a paragraph whose numbers come from variables."""
-    display({"text/markdown": textwrap.dedent(markdown).strip()}, raw=True)
+    display({"text/markdown": _minus_signs(textwrap.dedent(markdown).strip())}, raw=True)
 
 
 def show(figure: Figure, alt: str) -> None:
     """Show a figure, with a description for readers who cannot see it."""
-    data = {"image/png": base64.b64encode(style.png(figure)).decode(), "text/plain": alt}
+    data = {"image/png": style.png(figure), "text/plain": alt}
     display(data, metadata={"image/png": {"alt": alt, "width": 700}}, raw=True)
 
 
@@ -37,7 +41,7 @@ def table(frame: pd.DataFrame, digits: int = 3, index: bool = True) -> None:
             index=index,
             border=0,
             na_rep="–",
-            float_format=lambda x: f"{x:z,.{digits}f}",
+            float_format=lambda x: _minus_signs(f"{x:z,.{digits}f}"),
             classes=["tex2jax_ignore", "mathjax_ignore"],
         )
     display({"text/html": html}, raw=True)
@@ -51,7 +55,12 @@ def spread(values: Iterable[float], digits: int = 2) -> str:
     middle, low, high = (f"{x:z.{digits}f}" for x in (known.median(), known.min(), known.max()))
     if digits == 0 and known.median() % 1 == 0.5:
         middle = f"{known.median():.1f}"
-    return middle if low == high else f"{middle} ({low}{' to ' if known.min() < 0 else '–'}{high})"
+    between = "\u00a0to\u00a0" if low.startswith("-") else "–\u2060"  # a line never breaks inside the range
+    return (
+        middle.replace("-", "\u2212")
+        if low == high
+        else f"{middle} ({low}{between}{high})".replace("-", "\u2212")
+    )
 
 
 def claims(at_defaults: bool) -> Callable[[Any, str], None]:

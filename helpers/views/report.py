@@ -1,6 +1,5 @@
 """The report's page."""
 
-import base64
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -16,12 +15,11 @@ from helpers.views import explorers, figures, style
 def render(summary: dict[str, Any], atlas: Json, examples: Sequence[str]) -> str:
     """The HTML of a report. The template escapes every value but the explorer, which escapes its own."""
     with matplotlib.style.context(style.STYLE_FILE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|constrained_layout"
-        )  # only the fallback picture has names
+        # Intents' names may not fit the font or the legend. Only the explorer's fallback picture has them.
+        warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout")
         figure, ax = style.panels(height=2.8)
         figures.variance(ax, summary["variance_shares"])
-        variance = base64.b64encode(style.png(figure)).decode()
+        variance = style.png(figure)
         question = "Type something that your users would say. Which word decides the intent?"
         explorer = explorers.intent_html("sentence", atlas, question, examples)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)

@@ -1,5 +1,6 @@
 """The book's colours, and making and saving a figure in its style."""
 
+import base64
 import colorsys
 import io
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ WIDTH, DPI = 7.0, 150
 
 # Six colours of Okabe and Ito's colour-blind-safe set, and a brown in place of its faint yellow.
 PALETTE = ("#0072B2", "#E69F00", "#56B4E9", "#D55E00", "#009E73", "#CC79A7", "#8A6D3B")
-BLUE, ORANGE, SKY, RED, GREEN, PINK, BROWN = PALETTE
+BLUE, ORANGE, SKY, RED, GREEN = PALETTE[:5]
 INK, GREY = "#222222", "#8a8a8a"
 CELL_STYLES = {
     "vanilla": {"color": GREEN, "marker": "s"},
@@ -29,7 +30,7 @@ CELL_STYLES = {
 
 def colours(intents: Sequence[str]) -> dict[str, str]:
     """A colour an intent. Intents come in alphabetical order, so each keeps its colour through the book."""
-    hues = (np.arange(len(intents)) * 0.618) % 1
+    hues = (0.76 + np.arange(len(intents)) * 0.618) % 1  # from a purple, which the palette lacks
     extra = [matplotlib.colors.to_hex(colorsys.hsv_to_rgb(hue, 0.65, 0.75)) for hue in hues]
     return dict(zip(intents, [*PALETTE, *extra]))
 
@@ -44,13 +45,15 @@ def panels(
     return figure, axes[0] if len(axes) == 1 else axes
 
 
-def legend(figure: Figure, intents: Sequence[str] | None = None, columns: int = 3) -> None:
+def key(intents: Sequence[str]) -> list[Line2D]:
+    """A legend's handles: a dot for each intent, or none if there are too many to tell apart."""
+    shown = colours(intents) if len(intents) <= 12 else {}
+    return [Line2D([], [], color=c, marker="o", linestyle="", label=name) for name, c in shown.items()]
+
+
+def legend(figure: Figure, intents: Sequence[str] = (), columns: int = 3) -> None:
     """Put a legend below the axes, where it covers nothing: of `intents`, or of everything that has a label."""
-    entries = {}
-    if intents is not None and len(intents) <= 12:
-        entries = {
-            name: Line2D([], [], color=c, marker="o", linestyle="") for name, c in colours(intents).items()
-        }
+    entries = dict(zip(intents, key(intents)))
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles))
@@ -69,12 +72,12 @@ def log_axis(ax: Any, which: str, ticks: Sequence[float] | None = None) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def png(figure: Figure, dpi: int = DPI) -> bytes:
-    """The figure as a PNG of 256 colours, which is a third of the size."""
+def png(figure: Figure, dpi: int = DPI) -> str:
+    """The figure in base64, as a PNG of 256 colours, which is a third of the size."""
     full, small = io.BytesIO(), io.BytesIO()
     figure.savefig(full, format="png", dpi=dpi)
     picture = (
         Image.open(full).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     )
     picture.save(small, "png", optimize=True)
-    return small.getvalue()
+    return base64.b64encode(small.getvalue()).decode()

@@ -1,8 +1,8 @@
 """Controls that need a running kernel. They work with ipywidgets 7.7, which Colab has, and 8."""
 
-import base64
 import html
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 from helpers.data import load_dataset
 from helpers.data.dataset import Dataset
 from helpers.errors import BookError
+from helpers.networks import training
 from helpers.networks.cells import CELL_NAMES
+from helpers.networks.model import Model
 from helpers.views import style
 
 _SLIDERS = {
@@ -36,8 +38,8 @@ def _control(name: str, value: Any) -> Any:
 
 
 def _picture(figure: Figure) -> str:
-    data = base64.b64encode(style.png(figure)).decode()
-    return f'<img alt="The figure for these settings" style="width:100%;max-width:700px" src="data:image/png;base64,{data}">'
+    source = f"data:image/png;base64,{style.png(figure)}"
+    return f'<img alt="The figure for these settings" style="width:100%;max-width:700px" src="{source}">'
 
 
 def live(first: Any, train: Callable[..., Any], draw: Callable[[Any], Figure], **settings: Any) -> Any:
@@ -50,17 +52,15 @@ def live(first: Any, train: Callable[..., Any], draw: Callable[[Any], Figure], *
         **settings: The starting values of any of `cell`, `embed_dim`, `hidden_dim` and `seed`.
     """
     controls = {name: _control(name, value) for name, value in settings.items()}
-    status, picture = (
-        ipywidgets.HTML("Change a setting to train a new network."),
-        ipywidgets.HTML(_picture(draw(first))),
-    )
+    status = ipywidgets.HTML("Change a setting to train a new network.")
+    picture = ipywidgets.HTML(_picture(draw(first)))
 
     def progress(scores: dict[str, float]) -> None:
         status.value = (
             f"<progress></progress> Training: epoch {scores['epoch']:.0f}, loss {scores['loss']:.3f}"
         )
 
-    def retrain(_: Any) -> None:
+    def update(_: Any) -> None:
         chosen = {name: control.value for name, control in controls.items()}
         status.value = "<progress></progress> Preparing to train"
         try:
@@ -72,8 +72,15 @@ def live(first: Any, train: Callable[..., Any], draw: Callable[[Any], Figure], *
             )
 
     for control in controls.values():
-        control.observe(retrain, "value")
+        control.observe(update, "value")
     return ipywidgets.VBox([*controls.values(), status, picture])
+
+
+def retrain(model: Model, data: Dataset, draw: Callable[[Model], Figure]) -> Any:
+    """`live` for an intent classifier: every control starts at `model`'s setting, and its recipe is kept."""
+    recipe = {name: model.settings[name] for name in ("max_epochs", "patience", "learning_rate", "split")}
+    start = {name: model.settings[name] for name in ("cell", "embed_dim", "hidden_dim", "seed")}
+    return live(model, partial(training.train, data, **recipe), draw, **start)
 
 
 def upload(use: Callable[[Dataset], str], **options: Any) -> Any:

@@ -133,10 +133,8 @@ def resize():
 def copies(times):
     data = helpers.load_dataset("snips")
     backend.tensorflow()
-    data, before = (
-        helpers.Dataset([f"{t} {k}" for k in range(times) for t in data.texts], data.labels * times),
-        peak_mb(),
-    )
+    data = helpers.Dataset([f"{t} {k}" for k in range(times) for t in data.texts], data.labels * times)
+    before = peak_mb()
     return timed(helpers.train, data, max_epochs=15, patience=None, **QUIET), peak_mb() - before
 
 
@@ -158,11 +156,9 @@ def fixed_points():
     tf, data = backend.tensorflow(), helpers.load_dataset("snips")
     model = helpers.train(data, progress=False)
     starts = np.concatenate(model.states(data.split().test.texts))[:25_000]
-    cell, h, adam = (
-        model.to_keras().layers[1].cell,
-        tf.Variable(starts.astype("float32")),
-        backend.keras().optimizers.Adam(0.01),
-    )
+    cell = model.to_keras().layers[1].cell
+    h = tf.Variable(starts.astype("float32"))
+    adam = backend.keras().optimizers.Adam(0.01)
     adam.build([h])
 
     @tf.function

@@ -1,10 +1,12 @@
 import re
+import subprocess
+import sys
 import warnings
 
 import nbformat
 import pytest
 import yaml
-from support import ROOT, SMALL
+from support import ROOT, SMALL, setup_cell
 
 from helpers import DataUnavailableError
 from helpers.publish import chapters
@@ -79,7 +81,7 @@ def test_form(path):
     notebook, text = chapters.read(path), path.read_text("utf-8")
     nbformat.validate(notebook)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert code[0].source == chapters.SETUP_CELL and "parameters" in code[1].metadata.tags
+    assert code[0].source == setup_cell() and "parameters" in code[1].metadata.tags
     assert path.stat().st_size < 1.5e6
     assert not re.search(
         r'/tmp/|/home/|site-packages|"papermill"|jupyter\.widget|"stderr"|does not hold\.\s*"\s*\]', text
@@ -89,14 +91,38 @@ def test_form(path):
             assert len(output.metadata["image/png"]["alt"]) > 20
     for cell in code:
         assert ("remove-output" in cell.metadata.get("tags", [])) == bool(
-            re.search(r"widgets\.(live|upload)\(", cell.source)
+            re.search(r"widgets\.(live|retrain|upload)\(", cell.source)
         )
+
+
+@each_chapter
+def test_the_code_on_the_page_needs_nothing_from_folded_cells(path):
+    cells = [cell for cell in chapters.read(path).cells if cell.cell_type == "code"]
+    shown = [cell.source for cell in cells if set(cell.metadata.get("tags", [])) <= {"parameters"}]
+    source = "\n".join(["import helpers, numpy as np, pandas as pd, page", *shown])  # from the set-up cell
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F821", "-"]
+    done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout
 
 
 def test_every_published_value_has_a_source():
     everything = yaml.safe_load(published.PATH.read_bytes())
-    for name in [*everything["values"], *everything["tables"]]:
-        assert re.search(r"\(20\d\d\), (Table|Figure|section) \d", published.source(name))
+    for entry in [*everything["values"].values(), *everything["tables"].values()]:
+        study, place = entry["source"]
+        assert study in everything["sources"] and re.match(r"(Table|Figure|section) \d", place)
+
+
+def test_the_readme_repeats_the_scorecards_totals():
+    outputs = (
+        out for cell in chapters.read(chapters.find("scorecard")).cells for out in cell.get("outputs", [])
+    )
+    table = next(out.data["text/html"] for out in outputs if "text/html" in out.data)
+    plain, assumed, failed, total = re.findall(r"<td>(\d+)</td>\s*</tr>", table)
+    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    assert (
+        f"checks {total} published results. Of those, {plain} are reproduced, {assumed} are reproduced under a "
+        f"stated assumption, and {failed} are not."
+    ) in readme
 
 
 def test_rounding_the_explorers_weights_changes_little():

@@ -4,6 +4,7 @@ import sys
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
+from support import setup_cell
 from typer.testing import CliRunner
 
 from helpers import BookError, InputError, cli
@@ -34,10 +35,8 @@ def invoke(*words):
 
 
 def test_build_keeps_the_stored_outputs_of_a_chapter_without_its_data(book):
-    fine, needy = (
-        book("01-fine", "print(6 * 7)"),
-        book("02-needy", "import helpers; helpers.load_dataset('atis')"),
-    )
+    fine = book("01-fine", "print(6 * 7)")
+    needy = book("02-needy", "import helpers; helpers.load_dataset('atis')")
     before = fine.read_bytes()
     assert "Kept the stored outputs of 02-needy" in invoke("build")
     assert book.rendered[fine].cells[1].outputs[0].text == "42\n"
@@ -77,11 +76,18 @@ def test_a_false_claim_stops_only_the_default_run(capsys):
     assert "does not hold" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [([0.5, 0.4, 0.6], "0.5 (0.4–0.6)"), ([-0.2, 0, 0.1], "0.0 (−0.2 to 0.1)"), ([-0.01, 0.1], "0.0 (0.0–0.1)"),
+     ([-1, float("nan")], "−1.0"), ([], "–")],
+)  # fmt: skip
+def test_a_spread_is_the_median_and_the_range(values, text):
+    assert page.spread(values, 1).replace("\u2060", "").replace("\u00a0", " ") == text
+
+
 def test_the_set_up_cell_notices_another_helpers(tmp_path):
     (tmp_path / "helpers.py").touch()
-    done = subprocess.run(
-        [sys.executable, "-c", chapters.SETUP_CELL], cwd=tmp_path, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", setup_cell()], cwd=tmp_path, capture_output=True, text=True)
     assert "Another module called `helpers`" in done.stderr
 
 

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 
 import pytest
 from support import ROOT
@@ -22,6 +23,20 @@ def test_imports_run_one_way(path):
             top, layer, *_ = f"{getattr(node, 'module', None) or node.names[0].name}.__init__".split(".")
             assert top != "helpers" or LEVEL[layer] <= LEVEL[own]
             assert top != "matplotlib" or own == "views"
+
+
+def test_no_modules_import_each_other():
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "helpers").rglob("*.py")
+    }
+    graph = {name: set() for name in files}
+    for name, path in files.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            for alias in node.names if isinstance(node, ast.ImportFrom) else []:
+                graph[name].add(min({f"{node.module}.{alias.name}"} & set(files), default=node.module))
+    assert "helpers.networks.backend" in graph["helpers.networks.program"]
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError
 
 
 def test_the_api_reference_lists_every_export():

@@ -42,6 +42,18 @@ def test_page_on_a_phone(site, visit, name):
     assert page.locator("a.run-button[download]").count() == name[0].isdigit()
 
 
+@pytest.mark.parametrize("name", PAGES)
+def test_nothing_is_cut_off_on_a_desktop(site, visit, name):
+    page = visit(site / "book" / f"{name}.html", theme="dark")
+    expect(page.locator(".math mjx-container")).to_have_count(page.locator(".math").count(), timeout=30_000)
+    boxes = page.locator("article :is(pre, .text_html, .pst-scrollable-table-container):visible")
+    assert (
+        boxes.evaluate_all("all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)")
+        == []
+    )
+    assert page.evaluate(SIDEWAYS) == 0
+
+
 def test_the_index_and_the_phone_menu(site, visit):
     page = visit(site / "index.html", width=390, strict=False)  # the redirect cancels requests
     expect(page.locator("article h1")).to_contain_text("Inside Recurrent Networks")

@@ -68,6 +68,6 @@ def test_the_copy_with_an_address_installs_only_the_book(python, tmp_path):
 
 
 def test_widgets_under_ipywidgets_7(python, tmp_path):
-    code = "import widget_checks as w; w.check_live(); w.check_upload()"
+    code = "import widget_checks as w; w.check_live(); w.check_retrain(); w.check_upload()"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
     subprocess.run([python, "-c", code], cwd=tmp_path, env=environment, check=True)

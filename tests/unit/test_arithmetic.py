@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import arithmetic
+from helpers.analysis.composition import mechanism
 from helpers.arithmetic import task, treernn
 from helpers.networks import backend
 from helpers.studies import shipped
@@ -109,31 +110,46 @@ def test_a_gru_learns_and_ignores_padding():
     np.testing.assert_allclose(network.to_keras()(padded)[:, 0], task.answers(network, texts), atol=1e-3)
 
 
+def vector(net, tree):
+    if isinstance(tree, int):
+        return net.embed(tree)
+    return net.compose(vector(net, tree.left), net.embed(tree.operator), vector(net, tree.right))
+
+
 def test_three_ways_to_compose_a_tree_agree():
-    trees, texts = shipped.trees()[:2], ["4", POSTER, *task.evaluation_set("L5", 5)]
+    trees, texts = shipped.trees()[:2], ("4", POSTER, *task.evaluation_set("L5", 5))
     layout, tf = treernn.schedule(texts), backend.tensorflow()
     weights = [tf.constant(np.stack(w, -1)) for w in zip(*(vars(tree).values() for tree in trees))]
     batched = treernn.batched_roots(weights, *layout)
     for k, tree in enumerate(trees):
-        one_by_one = [tree.vector(arithmetic.parse(text)) for text in texts]
-        np.testing.assert_allclose(tree.roots(layout), one_by_one, atol=1e-12)
+        one_by_one = [vector(tree, arithmetic.parse(text)) for text in texts]
+        np.testing.assert_allclose(tree.roots(texts), one_by_one, atol=1e-12)
         np.testing.assert_allclose(batched[..., k], one_by_one, atol=1e-4)
 
 
 @pytest.mark.parametrize("objective", ["regression", "comparison"])
 def test_treernns_learn(objective):
     texts = task.evaluation_set("L2", 500)
-    scores = [
-        t.score(treernn.schedule(texts), task.values(texts))
-        for t in treernn.train_trees(objective, 8, max_epochs=6)
-    ]
+    scores = [t.score(texts) for t in treernn.train_trees(objective, 8, max_epochs=6)]
     assert min(scores) < 15 if objective == "regression" else max(scores) > 0.8
+
+
+def test_the_mechanism_is_found_where_it_was_built_in():
+    def built(push):
+        """Unit 1 gets left + right, and unit 2 left - right. Each operator pushes the other's unit."""
+        embedding = np.array([*([n / 100, 0] for n in range(-10, 11)), [0, push], [push, 0]])
+        matrices = np.array([[[1, 0], [1, 0]], np.eye(2), [[1, 0], [-1, 0]]])
+        return treernn.TreeRNN(embedding, matrices, np.zeros(2), np.ones((1, 2)), np.zeros(1))
+
+    found = mechanism(built(4))
+    assert found.switches and found.flattened == {"+": 1, "-": 0}
+    assert found.angle == pytest.approx(90) and found.r > 0.999
+    assert not mechanism(built(0.5)).switches
 
 
 def test_the_shipped_networks_reach_their_targets():
     held_out, long = task.held_out_set(), task.evaluation_set("L9")
     gru = min(shipped.arithmetic_networks(), key=lambda network: task.squared_error(network, held_out))
     assert task.squared_error(gru, long) < 14.1
-    layout = treernn.schedule(held_out)
-    tree = min(shipped.trees(), key=lambda tree: tree.score(layout, task.values(held_out)))
-    assert tree.score(treernn.schedule(long), task.values(long)) < 6
+    tree = min(shipped.trees(), key=lambda tree: tree.score(held_out))
+    assert tree.score(long) < 6

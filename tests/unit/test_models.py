@@ -59,7 +59,8 @@ def test_the_seed_decides_the_model(trained):
     assert not np.allclose(first, other)
 
 
-def test_shows_progress(trained, capsys):
+def test_shows_progress(trained, capsys, monkeypatch):
+    monkeypatch.delenv("RNNBOOK_BATCH")
     trained(cache=False, max_epochs=2, progress=True)
     assert "Training GRU(16,16)" in capsys.readouterr().err
 

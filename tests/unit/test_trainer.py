@@ -78,6 +78,7 @@ def test_padding_with_zero_units_changes_nothing():
 
 
 def test_new_sizes_and_later_epochs_compile_nothing(monkeypatch):
+    monkeypatch.delenv("RNNBOOK_BATCH")
     monkeypatch.setattr(trainer, "_compiled", set())
     fit(*problem("gru", hidden_dim=16), Recipe(1), np.random.default_rng(0))
     compiled = program.epoch_program("gru", 64, None, None)

@@ -10,62 +10,16 @@ Row = tuple[int, list[str]]  # the row's number in its file, and its cells
 
 # Usual names of each column. One from an earlier group wins over one from a later.
 TEXT_NAMES = (
-    {
-        "text",
-        "utterance",
-        "utt",
-        "sentence",
-        "query",
-        "phrase",
-        "message",
-        "example",
-        "texte",
-        "texto",
-        "satz",
-    },
-    {
-        "question",
-        "input",
-        "request",
-        "prompt",
-        "instruction",
-        "content",
-        "pattern",
-        "sample",
-        "body",
-        "expression",
-    },
-)
+    {"text", "utterance", "utt", "sentence", "query", "phrase", "message", "example", "texte", "texto", "satz"},
+    {"question", "input", "request", "prompt", "instruction", "content", "pattern", "sample", "body", "expression"},
+)  # fmt: skip
 LABEL_NAMES = (
     {"intent", "label", "intention", "intención", "absicht"},
-    {
-        "class",
-        "category",
-        "tag",
-        "topic",
-        "target",
-        "type",
-        "action",
-        "y",
-        "kategorie",
-        "categoría",
-        "catégorie",
-    },
-)
+    {"class", "category", "tag", "topic", "target", "type", "action", "y", "kategorie", "categoría", "catégorie"},
+)  # fmt: skip
 _FILLERS = {
-    "user",
-    "customer",
-    "training",
-    "true",
-    "gold",
-    "raw",
-    "sample",
-    "example",
-    "input",
-    "the",
-    "name",
-    "text",
-}
+    "user", "customer", "training", "true", "gold", "raw", "sample", "example", "input", "the", "name", "text",
+}  # fmt: skip
 _MARKS = {"": False, "0": False, "0.0": False, "false": False, "no": False} | dict.fromkeys(
     ("1", "1.0", "true", "yes", "x"), True
 )

@@ -18,7 +18,7 @@ from helpers.data.files.common import (
     Options,
     cell_text,
     option,
-)  # fmt: skip
+)
 from helpers.errors import InputError
 
 _TOO_DEEP = f"it nests deeper than the limit of {MAX_NESTING} levels. Save the records as a flat list."
@@ -194,21 +194,11 @@ def _read_list(items: list[Any], options: Options, found: Found, sure: bool) -> 
     for record in records:
         keys = [k for k in record if _flat(record[k]) and rank(k, LABEL_NAMES) is not None and k != "type"]
         keys = [*sorted(keys, key=lambda k: rank(k, LABEL_NAMES) or 0), "name", "displayName"]
-        name = next(
-            (
-                record[k]
-                for k in ([str(options.label_column)] if options.label_column else keys)
-                if k in record
-            ),
-            None,
-        )
+        keys = [str(options.label_column)] if options.label_column else keys
+        name = next((record[k] for k in keys if k in record), None)
         if name is not None:
             groups.append((cell_text(name), _examples(record, options) or []))
-        elif not record.keys() & {
-            "synonym",
-            "regex",
-            "lookup",
-        }:  # Rasa's entries about entities hold no utterances
+        elif not record.keys() & {"synonym", "regex", "lookup"}:  # Rasa's entities hold no utterances
             groups.append(("", _examples(record, options) or [""]))
     return any(name for name, _ in groups) and _add_groups(groups, found)
 

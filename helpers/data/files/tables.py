@@ -146,19 +146,16 @@ def read_workbook(raw: bytes, options: Options, found: Found) -> None:
             read_rows(sheets[name], options, sheet := Found(), "row")
             usable[name] = sheet
         except NothingFoundError:
-            found.notes += [f"The sheet {name!r} holds no table, and was left out."] * any(
-                any(c) for _, c in sheets[name]
-            )
+            if any(any(cells) for _, cells in sheets[name]):
+                found.notes.append(f"The sheet {name!r} holds no table, and was left out.")
         except InputError as error:
             errors.append((name, error))
     if len(usable) + len(errors) > 1:
         names = ", ".join([*usable, *(name for name, _ in errors)])
         raise InputError(f"several sheets hold tables: {names}. Set {option('sheet')}.")
+    if errors:
+        raise errors[0][1]
     if not usable:
-        raise (
-            errors[0][1]
-            if errors
-            else NothingFoundError("no sheet has rows with an utterance and an intent.")
-        )
+        raise NothingFoundError("no sheet has rows with an utterance and an intent.")
     for name, sheet in usable.items():
         found.extend(sheet, name)

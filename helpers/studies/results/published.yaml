@@ -21,14 +21,14 @@ values:
   distinct_words: {source: [intents, section 3], value: 10500}
   recipe:
     source: [intents, section 3]
-    value: {vocabulary: 1000, batch size: 32, learning rate: 0.0005, patience: 2}
+    value: {vocab_size: 1000, batch_size: 32, learning_rate: 0.0005, patience: 2}
   gru_dimensionality: {source: [intents, section 4.2], value: 5}
   silhouette_threshold: {source: [intents, section 4.2], value: 0.5}
   least_alignment: {source: [intents, section 4.4], value: 0.9}
   fixed_speed: {source: [intents, section 4.5], value: 1.0e-8}
   comparison_accuracy: {source: [workshop, section 4], value: 0.97}
-  comparison_successes: {source: [journal, section 4.1], value: [6, 8]}
-  vanilla_failures: {source: [journal, section 4.2], value: [3, 20]}
+  comparison_successes: {source: [journal, section 4.1], value: {runs: 8, successes: 6, accuracy: 0.98}}
+  vanilla_failures: {source: [journal, section 4.2], value: {runs: 20, failures: 3}}
 
 tables:
   sizes:

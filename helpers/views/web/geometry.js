@@ -54,7 +54,7 @@ function alignmentExplorer(data, redraw) {
     const rows = network.alignment.map((cosine, k) => [data.intents[k], data.colours[k], cosine, cosine.toFixed(2)]);
     cosines.replaceChildren(hint("Cosine of readout and centroid"), ...bars(rows));
     const mean = network.alignment.reduce((a, b) => a + b) / network.alignment.length;
-    return { status: `${introduce(network)} Mean alignment, in raw units and the top d dimensions: ${mean.toFixed(2)}.` };
+    return { status: `${introduce(network)} Mean alignment: ${mean.toFixed(2)}.` };
   }
   const beside = el("div", { className: "beside" }, el("div", {}, space.canvas), cosines);
   return { nodes: [row(...picker.nodes, space.view.node), beside], draw };
