@@ -32,7 +32,7 @@ class Mechanism:
 
 def mechanism(tree: TreeRNN) -> Mechanism:
     """Take every pair of numbers through one composition, under each operator."""
-    vectors = np.array([tree.embed(number) for number in NUMBERS])
+    vectors = np.array([tree.embed(int(number)) for number in NUMBERS])
     left, right = (unit(np.polyfit(NUMBERS, vectors @ matrix.T, 1)[0]) for matrix in tree.matrices[::2])
     flattened, saturation, r = {}, [], []
     for operator, sign in (("+", 1), ("-", -1)):

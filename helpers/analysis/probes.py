@@ -10,7 +10,7 @@ from helpers.analysis.arrays import stack
 from helpers.errors import InputError
 from helpers.networks.cells import Array
 
-Hypothesis = Sequence[Sequence[Any]] | Sequence[Array]
+Hypothesis = Sequence[Sequence[Any] | Array]
 
 
 def _flatten(paths: Sequence[Array], targets: Hypothesis) -> tuple[Array, Array]:

@@ -49,8 +49,8 @@ def recurrence() -> Figure:
     for x in range(-1, 3):
         _arrow(chain, (max(x, -0.8), 1), (min(x + 1, 2.8), 1), gap=21)
         chain.text(x + 0.5, 1.1, "F", style="italic", ha="center")
-    loop.set(title="Folded", xlim=(-0.5, 1.1), ylim=(-0.3, 2.3))
-    chain.set(title="Unfolded", xlim=(-0.85, 2.85), ylim=(-0.3, 2.3))
+    loop.set(title="As a loop", xlim=(-0.5, 1.1), ylim=(-0.3, 2.3))
+    chain.set(title="Unrolled", xlim=(-0.85, 2.85), ylim=(-0.3, 2.3))
     for ax in (loop, chain):
         ax.axis("off")
     return figure
