@@ -1,6 +1,7 @@
 """Rendering notebooks that have already run into a site that also works from disk."""
 
 import copy
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,8 @@ def _for_the_page(path: Path, notebook: Notebook, address: str | None) -> Notebo
     page = copy.deepcopy(notebook)
     (setup,) = chapters.tagged(page, "setup")
     setup.metadata["mystnb"] = {"code_prompt_show": "Show the set-up", "code_prompt_hide": "Hide the set-up"}
+    for cell in page.cells:
+        cell.source = re.sub(r"^# @title .*\n", "", cell.source)  # only Colab uses this line
     # The front page leads with its explorer, so there the banner comes last.
     place = len(page.cells) if path == chapters.every()[0] else page.cells.index(setup)
     page.cells.insert(place, nbformat.v4.new_markdown_cell(colab.banner(path, address)))
