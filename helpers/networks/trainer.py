@@ -185,7 +185,7 @@ def fit(
     if recipe.max_epochs == 0:
         return result(network)
     kind = network.cell.kind
-    (vocab_size, embed_dim) = network.embedding.shape
+    vocab_size, embed_dim = network.embedding.shape
     hidden_dim = network.cell.hidden_dim
     embed_room, hidden_room = (
         next((b for b in BUCKETS if buckets and size <= b), size) for size in (embed_dim, hidden_dim)

@@ -138,6 +138,5 @@ def atlas(data: Dataset, cells: Sequence[str], hidden_dims: Sequence[int], embed
         seen, whole = Survey.of(model, test), stack(model.states(test.texts, full=True))
         return _describe(model, seen, True) | _measurements(model, seen, whole) | {"drift": _rounded(drift)}
 
-    return _words_of(train(data, max_epochs=0, progress=False)) | {
-        "networks": over(entry, cells, hidden_dims)
-    }
+    words = _words_of(train(data, max_epochs=0, progress=False))
+    return words | {"networks": over(entry, cells, hidden_dims)}

@@ -87,14 +87,18 @@ STUDIES = {
         sums.tree_weights, "npz", None, {"epochs": {"regression": 100, "comparison": 100}, "restarts": 16}
     ),
     "atis-intents": Study(
-        beyond.intents_table, "csv", "atis", {"seeds": 5, "hidden_dim": 32, **_MANY_INTENTS}, {"seeds": 2}
+        beyond.intents_table,
+        "csv",
+        "atis",
+        {"seeds": 5, "hidden_dim": 32, **_MANY_INTENTS},
+        {"seeds": 2, "max_epochs": 20},
     ),
     "massive-intents": Study(
         beyond.intents_table,
         "csv",
         "massive",
         {"seeds": 5, "hidden_dim": 64, **_MANY_INTENTS},
-        {"seeds": 2, "hidden_dim": 32},
+        {"seeds": 2, "hidden_dim": 32, "max_epochs": 20},
     ),
     "thinning": Study(
         beyond.thinning_table,
@@ -113,7 +117,7 @@ STUDIES = {
             "seeds": 3,
             **_MANY_INTENTS,
         },
-        {"counts": [2, 5], "hidden_dims": [4, 32], "seeds": 1},
+        {"counts": [2, 7], "hidden_dims": [4, 16], "seeds": 1, "embed_dim": 16, "max_epochs": 20},
     ),
     "scope-models": Study(
         beyond.scope_models,
