@@ -56,11 +56,7 @@ def spread(values: Iterable[float], digits: int = 2) -> str:
     if digits == 0 and known.median() % 1 == 0.5:
         middle = f"{known.median():.1f}"
     between = "\u00a0to\u00a0" if low.startswith("-") else "–\u2060"  # a line never breaks inside the range
-    return (
-        middle.replace("-", "\u2212")
-        if low == high
-        else f"{middle} ({low}{between}{high})".replace("-", "\u2212")
-    )
+    return _minus_signs(middle if low == high else f"{middle} ({low}{between}{high})")
 
 
 def claims(at_defaults: bool) -> Callable[[Any, str], None]:

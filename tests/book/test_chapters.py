@@ -109,7 +109,7 @@ def test_every_published_value_has_a_source():
     everything = yaml.safe_load(published.PATH.read_bytes())
     for entry in [*everything["values"].values(), *everything["tables"].values()]:
         study, place = entry["source"]
-        assert study in everything["sources"] and re.match(r"(Table|Figure|section) \d", place)
+        assert re.search(r"\(20\d\d\), (Table|Figure|section) \d", f"{everything['sources'][study]}, {place}")
 
 
 def test_the_readme_repeats_the_scorecards_totals():
