@@ -20,7 +20,7 @@ def side_by_side(
     """`function` of each tuple of arguments, `jobs` at a time: by default, one a core.
 
     These are threads, because the compiled epoch releases the GIL. They share each compiled program, and a
-    kill leaves no worker behind.
+    kill leaves no worker behind. A `function` that may use scikit-learn must go through `over`.
     """
     order = "generator" if ordered else "generator_unordered"
     parallel = joblib.Parallel(jobs or -1, prefer="threads", batch_size=1, return_as=order)
@@ -28,8 +28,21 @@ def side_by_side(
         yield from parallel(joblib.delayed(function)(*arguments) for arguments in calls)
 
 
+def _start_scikit_learn() -> None:
+    """Have scikit-learn list the loaded libraries now, which it does once, at its first KMeans.
+
+    In threadpoolctl 3.6, which Colab has, the listing holds the loader's lock and waits for the GIL. NumPy on
+    another thread can hold the GIL and wait for that lock, and then the process hangs for good.
+    See https://github.com/joblib/threadpoolctl/issues/239.
+    """
+    from sklearn.cluster import KMeans
+
+    KMeans(1, n_init=1).fit([[0.0]])
+
+
 def over(function: Callable[..., T], *axes: Sequence[Any]) -> list[T]:
     """`function` of each combination of `axes`, in order, on all cores."""
+    _start_scikit_learn()
     calls, quiet = list(itertools.product(*axes)), bool(os.environ.get("RNNBOOK_BATCH"))
     return list(
         tqdm(side_by_side(function, calls, ordered=True), total=len(calls), leave=False, disable=quiet)

@@ -67,6 +67,11 @@ def test_the_copy_with_an_address_installs_only_the_book(python, tmp_path):
     assert [name.split("==")[0] for name in packages(session, tmp_path) ^ before] == ["rnnbook"]
 
 
+def test_no_worker_thread_lists_the_libraries(python, tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    subprocess.run([python, ROOT / "tests/thread_checks.py"], cwd=tmp_path, env=environment, check=True)
+
+
 def test_widgets_under_ipywidgets_7(python, tmp_path):
     code = "import widget_checks as w; w.check_live(); w.check_retrain(); w.check_upload()"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
