@@ -44,7 +44,7 @@ def run_notebook(
 
     Raises:
         DataUnavailableError: The notebook needs a data set that cannot be had.
-        ChapterError: A cell raised anything else.
+        ChapterError: A cell raised anything else, or ran for too long.
     """
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -80,7 +80,13 @@ def run_notebook(
             raise DataUnavailableError(output.evalue)
         details = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(output.traceback))
         raise ChapterError(f"A cell of {path.name} raised {output.ename}.\n{details}")
-    raise ChapterError(f"{path.name} did not finish.\n{done.stderr.decode(errors='replace')[-2000:]}")
+    details = done.stderr.decode(errors="replace")
+    if "CellTimeoutError" in details:
+        raise ChapterError(
+            f"A cell of {path.name} was stopped after {CELL_TIMEOUT} seconds. Run it with less data, fewer "
+            f"seeds or fewer epochs, or in Jupyter, which has no limit.\n{details.rpartition('cell contents:')[2]}"
+        )
+    raise ChapterError(f"{path.name} did not finish.\n{details[-2000:]}")
 
 
 def run_chapters(paths: Sequence[Path], values: Mapping[str, Any] | None = None) -> Iterator[Outcome]:

@@ -8,7 +8,7 @@ from support import setup_cell
 from typer.testing import CliRunner
 
 from helpers import BookError, InputError, cli
-from helpers.publish import chapters, colab, site
+from helpers.publish import chapters, colab, running, site
 from helpers.views import page
 
 
@@ -50,6 +50,13 @@ def test_a_cell_that_raises_fails_the_build(book):
     assert not book.rendered
     invoke("build", "--stored")
     assert book.rendered
+
+
+def test_a_cell_that_never_ends_is_stopped_and_shown(book, monkeypatch):
+    monkeypatch.setattr(running, "CELL_TIMEOUT", 5)
+    book("01-stuck", "import threading; threading.Event().wait()")
+    with pytest.raises(BookError, match=r"(?s)01-stuck.*stopped after 5 seconds.*Event\(\).wait"):
+        invoke("build")
 
 
 def test_run(book, tmp_path):
