@@ -80,17 +80,18 @@ def train_network(
     seed: int = 0,
     max_epochs: int = 100,
     progress: Progress | None = None,
+    learning_rate: float = RECIPE.learning_rate,
 ) -> Network:
     """Train a network whose one output is a sentence's value.
 
     The study's settings (Adam at 0.001, batches of 24) sit on a plateau for dozens of epochs and need
-    hundreds more. A larger, decaying rate and a scaled output reach its error in 100.
+    hundreds more. A larger, decaying rate and a scaled output reach its GRU's error in 100.
     """
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     sizes = whole_number("embed_dim", embed_dim), whole_number("hidden_dim", hidden_dim)
     network = Network.untrained(cell, len(WORDS) + 1, *sizes, 1, rng)
     if max_epochs != 0:
-        recipe = replace(RECIPE, max_epochs=max_epochs)
+        recipe = replace(RECIPE, max_epochs=max_epochs, learning_rate=learning_rate)
         train, held_out = (
             Examples(encode(texts), values(texts)) for texts in (training_set(seed), held_out_set())
         )

@@ -52,11 +52,13 @@ def members(arrays: Mapping[str, Array], group: str) -> list[list[Array]]:
     return list(found.values())
 
 
-def network_weights(cells: Sequence[str], seeds: int, **settings: Any) -> dict[str, Array]:
-    """Train each cell from each seed."""
+def network_weights(
+    cells: Sequence[str], seeds: int, by_cell: Mapping[str, dict[str, Any]] | None = None, **settings: Any
+) -> dict[str, Array]:
+    """Train each cell from each seed. `by_cell` replaces some of the settings for some of the cells."""
 
     def weights(cell: str, seed: int) -> list[Array]:
-        return task.train_network(cell, seed=seed, **settings).weights
+        return task.train_network(cell, seed=seed, **settings | (by_cell or {}).get(cell, {})).weights
 
     return _flatten({cell: over(weights, [cell], range(seeds)) for cell in cells})
 
