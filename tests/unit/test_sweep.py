@@ -147,3 +147,7 @@ def test_shipped_rows_can_be_trained_again(tmp_path, cell, embed_dim, hidden_dim
     (row,) = new.merge(shipped.load("sweep"), on=list(module.IDENTITY)).itertuples()
     assert row.test_accuracy_x == pytest.approx(row.test_accuracy_y, abs=0.01)
     assert abs(row.dimensionality_x - row.dimensionality_y) <= 1
+
+
+def test_no_worker_thread_lists_the_libraries(tmp_path):
+    subprocess.run([sys.executable, ROOT / "tests/thread_checks.py"], cwd=tmp_path, check=True)
