@@ -7,7 +7,7 @@ from helpers import arithmetic
 from helpers.analysis.composition import mechanism
 from helpers.arithmetic import task, treernn
 from helpers.networks import backend
-from helpers.studies import shipped
+from helpers.studies import shipped, sums
 
 POSTER = "( ( -2 - ( 2 + 3 ) ) - ( 6 + 1 ) )"
 # Each sentence comes with a value worked out apart from the package.
@@ -108,6 +108,15 @@ def test_a_gru_learns_and_ignores_padding():
     assert task.squared_error(network, texts) < 0.2 * task.values(texts).var()
     padded = np.pad(np.array(task.encode(texts)), ((0, 0), (3, 4)))
     np.testing.assert_allclose(network.to_keras()(padded)[:, 0], task.answers(network, texts), atol=1e-3)
+
+
+def test_a_cells_own_settings_reach_that_cell_alone():
+    def train(**options):
+        return sums.network_weights(["gru", "vanilla"], 1, hidden_dim=3, max_epochs=1, **options)
+
+    plain, changed = train(), train(by_cell={"vanilla": {"learning_rate": 1e-4}})
+    differing = {name.split(".")[0] for name in plain if not np.array_equal(plain[name], changed[name])}
+    assert differing == {"vanilla"}
 
 
 def vector(net, tree):
