@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,7 @@ def peak_mb(who=resource.RUSAGE_SELF):
 def keras_trainer(data):
     """Keras's `fit`, tuned: each batch padded to its own longest sentence, and 64 batches a call."""
     tf, keras = backend.tensorflow(), backend.keras()
+    warnings.filterwarnings("ignore", "Layer .* was passed an input with a mask")  # see pyproject.toml
     train, validation, _ = data.split()
     tokenizer = Tokenizer.fit(train.texts)
 
